@@ -1,0 +1,95 @@
+"""Where spkd keeps its files and sockets, and which daemon a command means."""
+
+import os
+import socket
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from spkd_client.errors import SpkdError
+
+CONFIG_NAME = "config.toml"
+
+
+@dataclass(frozen=True)
+class Home:
+    """The places of one daemon. Finding them creates nothing."""
+
+    config: Path  # the settings file, which need not exist
+    data: Path  # voices, models and keys
+    runtime: Path  # sockets
+
+    @classmethod
+    def at(cls, folder: str | os.PathLike[str]) -> "Home":
+        """Everything in one folder, as SPKD_HOME asks."""
+        root = Path(folder).expanduser().absolute()
+        return cls(root / CONFIG_NAME, root, root / "run")
+
+    @classmethod
+    def own(cls) -> "Home":
+        """Where this process would serve: SPKD_HOME, else systemd's folders, else XDG's."""
+        if folder := os.environ.get("SPKD_HOME"):
+            return cls.at(folder)
+        config = _from_systemd("CONFIGURATION_DIRECTORY") or platformdirs.user_config_path("spkd")
+        data = _from_systemd("STATE_DIRECTORY") or platformdirs.user_data_path("spkd")
+        # Without a session, stay in the data folder: under /tmp another user could get there first.
+        session = Path(os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}")
+        runtime = session / "spkd" if os.path.isdir(session) else data / "run"  # noqa: PTH112
+        return cls(config / CONFIG_NAME, data, _from_systemd("RUNTIME_DIRECTORY") or runtime)
+
+    @classmethod
+    def find(cls) -> "Home":
+        """The home that commands act on: their own, unless only the system's daemon runs."""
+        own = cls.own()
+        if os.environ.get("SPKD_HOME") or not SYSTEM_HOME.runtime.is_dir() or own.is_served():
+            return own
+        return SYSTEM_HOME
+
+    @property
+    def foreign(self) -> bool:
+        """Whether the files are the system daemon's, which others reach only through it."""
+        return self == SYSTEM_HOME
+
+    @property
+    def control(self) -> Path:
+        return self.runtime / "control"
+
+    @property
+    def audio(self) -> str:
+        return f"ipc://{self.runtime}/audio"
+
+    @property
+    def events(self) -> str:
+        return f"ipc://{self.runtime}/events"
+
+    def is_served(self) -> bool:
+        """Whether a daemon runs here. One that does not admit this user is an error."""
+        return is_listening(self.control)
+
+
+SYSTEM_HOME = Home(Path("/etc/spkd") / CONFIG_NAME, Path("/var/lib/spkd"), Path("/run/spkd"))
+
+
+def is_listening(path: Path) -> bool:
+    """Whether a live process accepts connections on the Unix socket at `path`."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        try:
+            probe.connect(str(path))
+        except BlockingIOError:  # its queue of connections is full
+            return True
+        except PermissionError:
+            raise SpkdError(
+                f"the daemon at {path.parent} does not admit you: join the group spkd and log in "
+                "again, or set SPKD_HOME to use a home of your own"
+            ) from None
+        except OSError:
+            return False
+    return True
+
+
+def _from_systemd(variable: str) -> Path | None:
+    """A folder that systemd made for spkd, and not for some service that runs its commands."""
+    folder = Path(os.environ.get(variable, ""))
+    return folder if folder.name == "spkd" else None

@@ -1,0 +1,177 @@
+"""Send one stream of audio to the daemon."""
+
+import contextlib
+import secrets
+import time
+from typing import Self
+
+import numpy as np
+import zmq
+from numpy.typing import NDArray
+
+from spkd_client import limits, wire
+from spkd_client.errors import SpkdError
+from spkd_client.home import Home
+from spkd_client.link import CredentialsLike, Link, Notify
+from spkd_client.pcm import encode_pcm
+
+# Refusals that pass by themselves, so that a capture node outlives them.
+_PASSING = {"paused", "busy", "stale", "taken"}
+# A restarted node finds its name taken until its former stream times out, but no longer.
+_TAKEN_PATIENCE_S = limits.STREAM_TIMEOUT_S + 2
+_RETRY_S = 5.0
+
+
+class Sender:
+    """One stream. It reconnects by itself, and drops what cannot be delivered live.
+
+    The daemon is the one at `endpoint`, else that of `credentials` (a file from `spkd node
+    add`), else that of `home`, else the one that commands find. `notify` gets one line whenever
+    the connection changes state. Use a Sender from one thread at a time.
+    """
+
+    def __init__(
+        self,
+        stream: str,
+        rate: int = 16000,
+        channels: int = 1,
+        format: wire.Format = "s16le",
+        *,
+        credentials: CredentialsLike | None = None,
+        endpoint: str | None = None,
+        home: Home | None = None,
+        notify: Notify | None = None,
+    ) -> None:
+        self.stream = wire.check_stream_name(stream)
+        self.rate, self.channels, self.format = rate, channels, format
+        self._taken_since = self._taken_at = -_TAKEN_PATIENCE_S
+        self._greeted = False
+        self._begin_run()
+        self._link = Link(
+            "audio", endpoint=endpoint, credentials=credentials, home=home, notify=notify
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def connected(self) -> bool:
+        return self._link.connected
+
+    def wait(self, timeout: float = 5.0) -> None:
+        """Return once the daemon is connected; raise SpkdError if that takes too long."""
+        if not self._connects_within(timeout):
+            raise self._link.unreachable()
+
+    def send(self, audio: bytes | NDArray[np.floating]) -> bool:
+        """Send whole frames of PCM, or float samples if the format is s16le or f32le.
+
+        Returns False if the daemon is away. That audio is dropped, and shows there as a gap.
+        """
+        pcm = self._as_pcm(audio)
+        if not self._greeted:
+            self._greeted = True
+            self._connects_within(limits.MAX_DELAY_S)
+        self._read_answers(0)
+        if not self.connected:
+            self._link.tell(f"waiting for the daemon at {self._link.endpoint}")
+            if time.monotonic() - self._link.opened_at > _RETRY_S:
+                self._link.reopen()  # it may have come up somewhere else
+        frame = self.channels * wire.SAMPLE_BYTES[self.format]
+        most = limits.MAX_MESSAGE_BYTES // 4 // frame * frame
+        delivered = True
+        for start in range(0, len(pcm), most):
+            piece = pcm[start : start + most]
+            delivered &= self._deliver(
+                wire.Audio(
+                    self.stream, self.run, self.offset, self.rate, self.channels, self.format,
+                    piece, sent=time.monotonic(), v=1,
+                )
+            )  # fmt: skip
+            self.offset += len(piece) // frame
+        return delivered
+
+    def skip(self, frames: int) -> None:
+        """Tell the daemon that this much audio was lost before it could be sent."""
+        self.offset += frames
+
+    def end(self, timeout: float = 10.0) -> wire.Fields:
+        """End the run and return who spoke in it. Sending more begins a new run."""
+        run = self.run
+        self._begin_run()
+        deadline = time.monotonic() + timeout
+        self._read_answers(0)
+        if not self._greeted:
+            self.wait(timeout)
+        if self._deliver(wire.End(self.stream, run, v=1)):
+            while self.connected and (left := deadline - time.monotonic()) > 0:
+                for answer in self._read_answers(left):
+                    if answer.get("run") != run:
+                        continue
+                    if answer["type"] == "error":
+                        raise wire.Refusal(answer["code"], answer["reason"], self.stream)
+                    return answer
+        raise self._link.unreachable()
+
+    def close(self) -> None:
+        """End the run without waiting for its result, and disconnect."""
+        if self.offset and not self._link.socket.closed:
+            with contextlib.suppress(zmq.Again):
+                self._link.socket.send(
+                    wire.encode(wire.End(self.stream, self.run, v=1)), zmq.NOBLOCK
+                )
+        self._link.close(linger_ms=1000)
+
+    def _begin_run(self) -> None:
+        self.run = secrets.randbits(48)  # exact in JSON readers too
+        self.offset = 0
+
+    def _as_pcm(self, audio: bytes | NDArray[np.floating]) -> bytes:
+        if not isinstance(audio, np.ndarray):
+            return audio
+        if audio.dtype.kind != "f" or self.format not in ("s16le", "f32le"):
+            raise SpkdError(f"cannot send {audio.dtype} samples as {self.format}: pass PCM bytes")
+        return encode_pcm(audio) if self.format == "s16le" else audio.astype("<f4").tobytes()
+
+    def _connects_within(self, timeout: float) -> bool:
+        deadline = time.monotonic() + timeout
+        self._read_answers(0)
+        while not self.connected and (left := deadline - time.monotonic()) > 0:
+            self._read_answers(left)
+        return self.connected
+
+    def _deliver(self, message: wire.Message) -> bool:
+        if not self.connected:
+            return False
+        # A burst waits for room in the queue, but a daemon that takes nothing is as good as gone.
+        if self._link.socket.poll(int(limits.MAX_DELAY_S * 1000), zmq.POLLOUT):
+            with contextlib.suppress(zmq.Again):
+                self._link.socket.send(wire.encode(message), zmq.NOBLOCK)
+                return True
+        self._link.reopen()
+        return False
+
+    def _read_answers(self, timeout: float) -> list[wire.Fields]:
+        answers: list[wire.Fields] = []
+        while self._link.poll(0 if answers else timeout):
+            answers.append(answer := wire.unpack(self._link.socket.recv()))
+            if answer["type"] == "error":
+                self._heed(wire.Refusal(answer["code"], answer["reason"], answer["stream"]))
+        return answers
+
+    def _heed(self, refusal: wire.Refusal) -> None:
+        now = time.monotonic()
+        if refusal.code not in _PASSING:
+            raise refusal
+        if refusal.code == "taken":
+            if now - self._taken_at > limits.STREAM_TIMEOUT_S:
+                self._taken_since = now
+            self._taken_at = now
+            if now - self._taken_since > _TAKEN_PATIENCE_S:
+                raise refusal
+        self._link.tell(str(refusal))
+        if refusal.code == "stale":
+            self._link.reopen()
