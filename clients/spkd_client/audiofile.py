@@ -1,0 +1,125 @@
+"""Decode whatever audio file a person has into mono float32, in constant memory."""
+
+import io
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import av
+import av.container
+import numpy as np
+import soxr
+from numpy.typing import NDArray
+
+from spkd_client.channels import to_mono
+from spkd_client.errors import SpkdError
+from spkd_client.limits import MAX_RATE, MIN_RATE
+
+Samples = NDArray[np.float32]
+
+# Self-contained formats only: a playlist would make FFmpeg open other files and URLs.
+_CONTAINERS = "aac,aiff,amr,asf,au,avi,caf,flac,matroska,mov,mp3,nistsphere,ogg,w64,wav,wv"
+_OPEN_OPTIONS = {
+    "format_whitelist": _CONTAINERS,
+    # The first packet tells all that is needed. By default FFmpeg decodes seconds of audio twice.
+    "probesize": "32",
+    "analyzeduration": "1",
+}
+
+
+class NotAudioError(SpkdError):
+    """The file is something else, such as a note or a picture."""
+
+
+def read_chunks(path: Path, channel: int | None = None) -> Iterator[tuple[int, Samples]]:
+    """Yield `(rate, samples)` a second at a time, finite and within [-1, 1], all at one rate.
+
+    Channels are mixed unless `channel`, counted from 1, picks one. `path` may be a pipe.
+    """
+    full_scale = 1.0
+    with _opened(path) as container:
+        for frame in _float_frames(_decoded(container, path), path):
+            samples = to_mono(frame.to_ndarray().reshape(frame.samples, -1), channel)
+            if not np.abs(samples).max() <= full_scale:  # True for NaN as well
+                # Float files have no ceiling. Turn them down, by a measure that ignores clicks.
+                samples = np.nan_to_num(samples, posinf=0, neginf=0)
+                full_scale = max(full_scale, float(np.quantile(np.abs(samples), 0.99)))
+                samples = samples.clip(-full_scale, full_scale)
+            yield frame.sample_rate, samples / np.float32(full_scale)
+
+
+def read_audio(
+    path: Path, rate: int, channel: int | None = None, max_s: float | None = None
+) -> Samples:
+    """The whole file at `rate`. Decoding stops with a refusal once it passes `max_s`."""
+    chunks = read_chunks(path, channel)
+    file_rate, first = next(chunks)
+    resampler = soxr.ResampleStream(file_rate, rate, 1)
+    parts = []
+    count = 0
+    for samples in itertools.chain([first], (samples for _, samples in chunks)):
+        count += len(samples)
+        if max_s is not None and count > max_s * file_rate:
+            raise SpkdError(f"{path} is longer than {max_s / 60:g} minutes; use a part of it")
+        parts.append(samples if file_rate == rate else resampler.resample_chunk(samples))
+    parts.append(resampler.resample_chunk(first[:0], last=True))
+    whole: Samples = np.concatenate(parts).clip(-1, 1)
+    return whole
+
+
+def duration_s(path: Path) -> float | None:
+    """The length that the file claims, for showing progress. A pipe is left unread."""
+    if not path.is_file():
+        return None
+    with _opened(path) as container:
+        return container.duration / av.time_base if container.duration else None
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[av.container.InputContainer]:
+    try:
+        # PyAV would pass a file's name to FFmpeg, which trusts extensions. A descriptor has none.
+        with path.open("rb", 0) as named, io.FileIO(named.fileno(), closefd=False) as file:
+            try:
+                container = av.open(file, "r", container_options=_OPEN_OPTIONS)
+            except (av.FFmpegError, OSError) as error:
+                raise NotAudioError(
+                    f"{path} is not audio, or is damaged; use WAV, FLAC, MP3, Ogg, m4a or webm"
+                ) from error
+            with container:
+                yield container
+    except OSError as error:
+        raise SpkdError(f"cannot read {path}: {error.strerror}; check the path") from error
+
+
+def _decoded(container: av.container.InputContainer, path: Path) -> Iterator[av.AudioFrame]:
+    """Every frame that can be had: like a player, skip damaged packets and a cut-off end."""
+    stream = next(iter(container.streams.audio), None)
+    if stream is None or stream.codec_context is None:
+        raise NotAudioError(f"{path} has no sound that can be decoded; convert it to WAV or FLAC")
+    stream.codec_context.thread_count = 1  # Starting threads costs more than a short file does.
+    with suppress(av.FFmpegError):
+        for packet in container.demux(stream):
+            with suppress(av.FFmpegError):
+                yield from packet.decode()
+
+
+def _float_frames(frames: Iterator[av.AudioFrame], path: Path) -> Iterator[av.AudioFrame]:
+    """Interleaved float frames at the first frame's rate, though joined files change format."""
+    rate = 0
+    for (own_rate, _, _), alike in itertools.groupby(frames, _format_of):
+        if not MIN_RATE <= own_rate <= MAX_RATE:
+            raise SpkdError(
+                f"{path} is sampled at {own_rate} Hz; convert it to {MIN_RATE} to {MAX_RATE} Hz"
+            )
+        rate = rate or own_rate
+        converter = av.AudioResampler("flt", rate=rate, frame_size=rate)
+        for frame in itertools.chain(alike, [None]):
+            yield from converter.resample(frame)
+    if not rate:
+        raise SpkdError(f"{path} holds no audio; record it again")
+
+
+def _format_of(frame: av.AudioFrame) -> tuple[int, str, str]:
+    return frame.sample_rate, frame.format.name, frame.layout.name
