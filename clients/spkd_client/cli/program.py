@@ -1,0 +1,90 @@
+"""What `spkd` and `spkd-client` share: lazy commands, one-line failures and quiet exits."""
+
+import importlib
+import io
+import json
+import os
+import signal
+import sys
+from collections.abc import Mapping
+from typing import NoReturn
+
+import click
+
+from spkd_client.errors import SpkdError
+from spkd_client.terminal import printable
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+
+
+def echo_json(value: object) -> None:
+    click.echo(json.dumps(value, allow_nan=False))
+
+
+def examples(*lines: str) -> str:
+    """An epilog for `--help` that click leaves unwrapped."""
+    return "\n  ".join(["\b\nExamples:", *lines])
+
+
+class Program(click.Group):
+    """A group that imports each command when it is used.
+
+    `commands` maps a name to the module that has a command of that name.
+    """
+
+    def __init__(
+        self, name: str, commands: Mapping[str, str], help: str, epilog: str | None = None
+    ) -> None:
+        settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+        super().__init__(name, help=help, epilog=epilog, context_settings=settings)
+        self._modules = commands
+        click.version_option(package_name=name, message="%(prog)s %(version)s")(self)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self._modules)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._modules:
+            return None
+        command: click.Command = getattr(importlib.import_module(self._modules[cmd_name]), cmd_name)
+        return command
+
+    def run(self) -> NoReturn:
+        """Be the process's entry point."""
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # A name that the locale cannot encode is shown escaped instead of ending the command.
+            sys.stdout.reconfigure(errors="backslashreplace")
+        sys.exit(self._exit_status())
+
+    def invoke(self, ctx: click.Context) -> None:
+        # Caught here because click's own handlers print "Aborted!" and exit with 1.
+        try:
+            super().invoke(ctx)
+            sys.stdout.flush()
+        except KeyboardInterrupt:
+            ctx.exit(128 + signal.SIGINT)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
+            ctx.exit(128 + signal.SIGPIPE)
+
+    def _exit_status(self) -> int:
+        try:
+            return self.main(prog_name=self.name, standalone_mode=False) or 0
+        except click.exceptions.NoArgsIsHelpError as error:
+            error.show()
+            return error.exit_code
+        except click.UsageError as error:
+            command = error.ctx.command_path if error.ctx else self.name
+            cause = " ".join(error.format_message().split()).rstrip(".")
+            self._complain(f"{cause} (see `{command} --help`)")
+            return error.exit_code
+        except (click.ClickException, SpkdError) as error:
+            self._complain(str(error))
+        except OSError as error:
+            self._complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        except click.Abort:
+            pass  # The user declined at a prompt.
+        return 1
+
+    def _complain(self, message: str) -> None:
+        click.echo(f"{self.name}: {printable(message)}", err=True)
