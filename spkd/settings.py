@@ -1,0 +1,93 @@
+"""Settings: a TOML file, overridden by the environment, overridden by options."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from spkd_client.errors import SpkdError
+from spkd_client.home import Home
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """Each field but `home` is a key of the config file and, as SPKD_FIELD, a variable."""
+
+    home: Home
+    engine: str = "gmm"  # "neural" when there is a model
+    model: Path | None = None
+    wrong_names: Annotated[float, msgspec.Meta(gt=0, le=0.5)] = 0.05
+    mic: str | None = None
+    listen: str | None = None
+    audio: str | None = None
+    events: str | None = None
+    metrics: str | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+_TYPES = {f.name: f.type for f in msgspec.structs.fields(Settings) if f.name != "home"}
+
+
+def load_settings(home: Home | None = None, **overrides: Any) -> Settings:
+    """Read the settings afresh. An override of None is an option that was not given."""
+    home = home or Home.find()
+    options = {key: value for key, value in overrides.items() if value is not None}
+    values = {
+        **dict(_checked(_read_file(home.config), str(home.config), home.config.parent)),
+        **dict(_checked(_read_environment(), "the environment", Path())),
+        **dict(_checked(options, "the options", Path())),
+    }
+    if "model" not in values and chosen_model_link(home).exists():
+        values["model"] = chosen_model_link(home).resolve()
+    if "model" in values:
+        values.setdefault("engine", "neural")
+    return Settings(home=home, **values)
+
+
+def chosen_model_link(home: Home) -> Path:
+    """The link by which `spkd model` marks the installed model that is the default."""
+    return home.data / "models" / "default"
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str | None:
+    """The question to ask of someone who may have misspelt one of the choices."""
+    close = difflib.get_close_matches(word, list(choices), n=1)
+    return f'did you mean "{close[0]}"?' if close else None
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        raise SpkdError(f"{path} cannot be read: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise SpkdError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise SpkdError(
+            f"{path} is not valid TOML: {error}; write lines like engine = \"gmm\", in plain quotes"
+        ) from error
+
+
+def _read_environment() -> dict[str, str]:
+    return {key: value for key in _TYPES if (value := os.environ.get(f"SPKD_{key.upper()}"))}
+
+
+def _checked(values: dict[str, Any], origin: str, folder: Path) -> Iterator[tuple[str, Any]]:
+    """Give each value its field's type. Relative paths start at `folder`."""
+
+    def to_path(_type: type, text: str) -> Path:
+        return (folder / os.path.expanduser(text)).absolute()  # noqa: PTH111 (Path's can raise)
+
+    for key, value in values.items():
+        if key not in _TYPES:
+            remedy = suggestion(key.lower(), _TYPES) or f"the settings are {', '.join(_TYPES)}"
+            raise SpkdError(f'there is no setting "{key}" (in {origin}); {remedy}')
+        try:
+            yield key, msgspec.convert(value, _TYPES[key], strict=False, dec_hook=to_path)
+        except msgspec.ValidationError as error:
+            raise SpkdError(f"{key} cannot be {value!r} (in {origin}): {error}") from error
