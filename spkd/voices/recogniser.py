@@ -1,0 +1,72 @@
+"""Make a recogniser from the settings and the store, building the voiceprints that it lacks."""
+
+import functools
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from spkd.dsp import Floats
+from spkd.engines import Engine, load_engine
+from spkd.settings import Settings
+from spkd.tracking import Recogniser, Voice, find_calibration
+from spkd.voices.database import UnwritableError
+from spkd.voices.store import open_store
+from spkd_client.home import Home
+
+Progress = Callable[[int, int], None]  # done, total
+
+
+def load_recogniser(settings: Settings, progress: Progress | None = None) -> Recogniser:
+    """Everyone who is enrolled now. `progress` hears only of voiceprints that must be built."""
+    engine = engine_for(settings)
+    with open_store(settings.home) as store:
+        speakers = store.speakers()
+        voiceprints = store.voiceprints(engine.identity)
+    missing = [last for last in speakers if last not in voiceprints]
+    for done, last in enumerate(missing):
+        if progress:
+            progress(done, len(missing))
+        voiceprint = _build_voiceprint(settings.home, engine, speakers[last].name, last)
+        if voiceprint is None:
+            return load_recogniser(settings, progress)
+        voiceprints[last] = voiceprint
+    voices = [Voice(s.name, voiceprints[last], s.speech_s) for last, s in speakers.items()]
+    return recogniser_of(voices, settings)
+
+
+def recogniser_of(voices: list[Voice], settings: Settings) -> Recogniser:
+    engine = engine_for(settings)
+    calibration = find_calibration(engine, calibrations_folder(settings.home))
+    return Recogniser(engine, calibration, voices, wrong_names=settings.wrong_names)
+
+
+def calibrations_folder(home: Home) -> Path:
+    return home.data / "calibrations"
+
+
+def engine_for(settings: Settings) -> Engine:
+    """The engine that the settings name: the same object until they, or the model file, change."""
+    model, edition = settings.model, None
+    if model and model.exists():
+        status = model.stat()
+        edition = (status.st_ino, status.st_size, status.st_ctime_ns)
+    return _latest_engine(settings.engine, model, edition)
+
+
+@functools.lru_cache(maxsize=1)
+def _latest_engine(name: str, model: Path | None, _edition: object) -> Engine:
+    return load_engine(name, model)
+
+
+def _build_voiceprint(home: Home, engine: Engine, name: str, last: int) -> Floats | None:
+    """None if another command has changed the speaker since `last` was read."""
+    with open_store(home) as store:
+        ids = store.addition_ids(name)
+        if ids[-1:] != [last]:
+            return None
+        recordings = [r for each in ids for r in store.addition(each).recordings]
+    voiceprint = engine.voiceprint([recording.samples() for recording in recordings])
+    # A full or read-only disk costs the cache, not the service.
+    with suppress(UnwritableError), open_store(home, write=True) as store:
+        store.keep_voiceprint(last, engine.identity, voiceprint)
+    return voiceprint

@@ -1,0 +1,78 @@
+"""What goes into the store and comes out of it. All of it crosses the control socket as it is."""
+
+from collections.abc import Iterable
+from typing import Annotated, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from spkd.dsp import RATE
+from spkd_client.errors import SpkdError
+from spkd_client.terminal import printable
+
+ENOUGH_SPEECH_S = 20.0  # Live enrolment stops here,
+LONGEST_WAIT_S = 120.0  # or after this much audio, whatever it held.
+MAX_ADDITION_S = 600  # 19 MB, and twenty times what a good voiceprint takes.
+MAX_VOICE_S = 3600  # One person's audio is in memory while their voiceprint is made.
+MAX_RECORDINGS = 1000  # In one addition.
+MAX_SOURCE_CHARACTERS = 255
+
+_FULL_SCALE = 32767
+
+
+class Recording(msgspec.Struct, frozen=True):
+    """Mono audio at RATE, scaled to fill 16 bits so that a quiet original loses nothing."""
+
+    source: Annotated[str, msgspec.Meta(max_length=MAX_SOURCE_CHARACTERS)]  # a file or stream
+    peak: Annotated[float, msgspec.Meta(ge=0, le=1)]  # the original's
+    pcm: bytes  # s16le
+
+    def __post_init__(self) -> None:
+        if len(self.pcm) % 2:
+            raise ValueError("pcm ends in half a sample")
+
+    @classmethod
+    def of(cls, samples: NDArray[np.float32], source: str) -> Self:
+        source = printable(source)[:MAX_SOURCE_CHARACTERS]
+        if not np.isfinite(samples).all():
+            raise SpkdError(f"{source} has samples that are not finite; record it again")
+        centred = samples - samples.mean(dtype=np.float64) if len(samples) else samples
+        peak = float(np.abs(centred).max(initial=0))
+        pcm = np.rint(centred / (peak or 1) * _FULL_SCALE).astype("<i2").tobytes()
+        return cls(source, min(peak, 1.0), pcm)
+
+    @property
+    def duration_s(self) -> float:
+        return len(self.pcm) / 2 / RATE
+
+    def samples(self) -> NDArray[np.float32]:
+        """The audio at its original level."""
+        return np.frombuffer(self.pcm, "<i2") * np.float32(self.peak / _FULL_SCALE)
+
+
+class Addition(msgspec.Struct, frozen=True):
+    """What one enrolment added, and one undo takes away."""
+
+    time: Annotated[int, msgspec.Meta(ge=0, lt=2**37)]  # Unix seconds, of a year with four digits
+    recordings: Annotated[list[Recording], msgspec.Meta(min_length=1, max_length=MAX_RECORDINGS)]
+
+
+class Speaker(msgspec.Struct, frozen=True):
+    name: str
+    speech_s: float
+    additions: int
+    updated: int  # Unix seconds of the last addition
+
+
+class Enrolment(msgspec.Struct, frozen=True):
+    """The outcome of an enrolment that was not refused."""
+
+    name: str
+    added_s: float  # of speech; 0 if all of the audio was stored already
+    speech_s: float  # in all
+    advice: list[str]
+
+
+def total_s(recordings: Iterable[Recording]) -> float:
+    return sum(recording.duration_s for recording in recordings)

@@ -1,0 +1,62 @@
+"""The roster of a daemon whose files belong to another user, as the system unit's do."""
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import msgspec
+
+from spkd.settings import Settings
+from spkd.tracking import Recogniser, Voice
+from spkd.voices.recogniser import Progress, engine_for, recogniser_of
+from spkd.voices.records import Addition, Enrolment, Recording, Speaker
+from spkd_client.control import Control
+from spkd_client.home import Home
+
+T = TypeVar("T")
+
+
+class RemoteRoster:
+    """Roster's methods, each of which the daemon runs on its own Roster before it reloads."""
+
+    def __init__(self, home: Home, settings: Settings) -> None:
+        """`settings` are this user's own, since the daemon's model is out of reach too."""
+        self._control = Control(home)
+        self._settings = settings
+
+    def speakers(self) -> list[Speaker]:
+        return self._call(list[Speaker], "speakers")
+
+    def speaker(self, name: str) -> Speaker:
+        return self._call(Speaker, "speaker", name=name)
+
+    def addition(self, name: str, index: int) -> Addition:
+        return self._call(Addition, "addition", name=name, index=index)
+
+    def recogniser(self, progress: Progress | None = None) -> Recogniser:
+        """Built in memory, so that no copy of a voice outlives its being forgotten."""
+        engine, speakers, voices = engine_for(self._settings), self.speakers(), list[Voice]()
+        for speaker in speakers:
+            if progress:
+                progress(len(voices), len(speakers))
+            additions = (self.addition(speaker.name, i) for i in range(speaker.additions))
+            audio = [r.samples() for addition in additions for r in addition.recordings]
+            voices.append(Voice(speaker.name, engine.voiceprint(audio), speaker.speech_s))
+        return recogniser_of(voices, self._settings)
+
+    def enroll(self, name: str, recordings: list[Recording]) -> Enrolment:
+        return self._call(Enrolment, "enroll", name=name, recordings=recordings)
+
+    def restore(self, additions: Iterable[tuple[str, Addition]]) -> float:
+        return sum(self._call(float, "restore", name=name, addition=a) for name, a in additions)
+
+    def undo(self, name: str) -> Speaker:
+        return self._call(Speaker, "undo", name=name)
+
+    def rename(self, name: str, new_name: str) -> Speaker:
+        return self._call(Speaker, "rename", name=name, new_name=new_name)
+
+    def forget(self, name: str) -> None:
+        self._call(object, "forget", name=name)
+
+    def _call(self, result: type[T], method: str, **params: Any) -> T:
+        return msgspec.convert(self._control.call(method, **params), result)
