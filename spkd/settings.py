@@ -69,7 +69,7 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise SpkdError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
         raise SpkdError(
-            f"{path} is not valid TOML: {error}; write lines like engine = \"gmm\", in plain quotes"
+            f'{path} is not valid TOML: {error}; write lines like engine = "gmm", in plain quotes'
         ) from error
 
 

@@ -1,0 +1,166 @@
+"""spkd inside another program. The commands are thin layers over this."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soxr
+from numpy.typing import NDArray
+
+from spkd.batch import Batch, Event
+from spkd.dsp import RATE
+from spkd.settings import load_settings
+from spkd.tracking import Answer, Pipeline, Recogniser
+from spkd.voices.archive import read_archive, write_archive
+from spkd.voices.database import StoreError
+from spkd.voices.files import gather, speaker_folders
+from spkd.voices.recogniser import Progress
+from spkd.voices.records import Enrolment, Recording, Speaker
+from spkd.voices.remote import RemoteRoster
+from spkd.voices.roster import Roster
+from spkd_client import limits
+from spkd_client.control import Control
+from spkd_client.errors import SpkdError
+from spkd_client.home import Home
+
+__all__ = ["Answer", "Enrolment", "Pipeline", "Recogniser", "Speaker", "SpkdError", "Voices"]
+
+StrPath = str | os.PathLike[str]
+
+
+class Voices:
+    """The enrolled voices of one home. Every change reaches its daemon, if one is running.
+
+    `home` is a folder, as SPKD_HOME is; by default it is the one that the commands use.
+    Keywords override settings: `Voices(engine="gmm", wrong_names=0.01)`.
+    """
+
+    def __init__(self, home: StrPath | None = None, **settings: Any) -> None:
+        self.home = Home.find() if home is None else Home.at(home)
+        self.settings = load_settings(Home.own() if self.home.foreign else self.home, **settings)
+
+    def speakers(self) -> list[Speaker]:
+        """Everyone, in order of name."""
+        return self._roster().speakers()
+
+    def speaker(self, name: str) -> Speaker:
+        """One speaker, found whatever the case or Unicode form of the name."""
+        return self._roster().speaker(name)
+
+    def enroll(self, name: str, *paths: StrPath, channel: int | None = None) -> Enrolment:
+        """Add a speaker, or more audio to one, from files or folders of them."""
+        with self._changing() as roster:
+            return _enroll_files(roster, name, [Path(path) for path in paths], channel)
+
+    def enroll_samples(
+        self, name: str, samples: NDArray[np.floating], rate: int, source: str = "samples"
+    ) -> Enrolment:
+        """The same from mono samples in [-1, 1]. Advice refers to them as `source`."""
+        if samples.ndim != 1 or samples.dtype.kind != "f":
+            raise SpkdError("the samples are not mono floats; mix them down and scale to [-1, 1]")
+        if not limits.MIN_RATE <= rate <= limits.MAX_RATE:
+            raise SpkdError(
+                f"{rate} Hz is not supported; use {limits.MIN_RATE} to {limits.MAX_RATE}"
+            )
+        recording = Recording.of(soxr.resample(samples.astype(np.float32), rate, RATE), source)
+        with self._changing() as roster:
+            return roster.enroll(name, [recording])
+
+    def enroll_folder(
+        self, folder: StrPath, channel: int | None = None, progress: Progress | None = None
+    ) -> Iterator[tuple[Path, Enrolment | SpkdError]]:
+        """Enroll each subfolder under its name as it is reached. A refusal stops only that one."""
+        subfolders = speaker_folders(Path(folder))
+        with self._changing() as roster:
+            for done, subfolder in enumerate(subfolders):
+                if progress:
+                    progress(done, len(subfolders))
+                try:
+                    yield subfolder, _enroll_files(roster, subfolder.name, [subfolder], channel)
+                except StoreError:
+                    raise
+                except SpkdError as error:
+                    yield subfolder, error
+
+    def undo(self, name: str) -> Speaker:
+        """Take back the last addition. What is left has no additions if it was the only one."""
+        with self._changing() as roster:
+            return roster.undo(name)
+
+    def rename(self, name: str, new_name: str) -> Speaker:
+        with self._changing() as roster:
+            return roster.rename(name, new_name)
+
+    def forget(self, name: str) -> None:
+        """Erase a speaker's name, audio and voiceprints."""
+        with self._changing() as roster:
+            roster.forget(name)
+
+    def export_archive(self, path: StrPath, *names: str) -> list[Speaker]:
+        """Write the named speakers, or everyone, to a file, and return who is in it."""
+        roster = self._roster()
+        speakers = list(dict.fromkeys(map(roster.speaker, names))) or roster.speakers()
+        additions = (
+            (s.name, roster.addition(s.name, i)) for s in speakers for i in range(s.additions)
+        )
+        write_archive(Path(path), additions)
+        return speakers
+
+    def import_archive(self, path: StrPath, progress: Progress | None = None) -> list[Speaker]:
+        """Add an exported file's audio to the speakers of its names, and return those."""
+        # Read to the end first: a fault must show before a remote daemon has stored a part.
+        names = dict.fromkeys(name for name, _ in read_archive(Path(path)))
+        with self._changing(progress) as roster:
+            roster.restore(read_archive(Path(path)))
+        return list(dict.fromkeys(map(roster.speaker, names)))
+
+    def recogniser(self, progress: Progress | None = None) -> Recogniser:
+        """The voices as they are now, for a Pipeline. `progress` counts rebuilt voiceprints."""
+        return self._roster().recogniser(progress)
+
+    def identify(self, *paths: StrPath, channel: int | None = None) -> list[Answer]:
+        """Who speaks in each file."""
+        batch = Batch([Path(path) for path in paths], channel)
+        return [answer for _, answer in batch.identify(self.recogniser())]
+
+    def label(self, *paths: StrPath, channel: int | None = None) -> Iterator[Event]:
+        """The events that the daemon would publish on hearing the files."""
+        return Batch([Path(path) for path in paths], channel).label(self.recogniser())
+
+    def _roster(self) -> Roster | RemoteRoster:
+        return (
+            RemoteRoster(self.home, self.settings) if self.home.foreign else Roster(self.settings)
+        )
+
+    @contextmanager
+    def _changing(self, progress: Progress | None = None) -> Iterator[Roster | RemoteRoster]:
+        roster = self._roster()
+        try:
+            yield roster
+        finally:  # An interrupted folder has changed the store too.
+            if isinstance(roster, Roster) and roster.has_changed:
+                reload_daemon(self.home, progress)
+
+
+def reload_daemon(home: Home, progress: Progress | None = None) -> None:
+    """Have the home's daemon, if one is running, take up a change that is already stored."""
+    if not home.is_served():
+        return
+    try:
+        Control(home).reload(lambda step: progress and progress(step["done"], step["total"]))
+    except SpkdError as error:
+        raise SpkdError(
+            f"the change is stored, but the daemon has not taken it up: {error}"
+        ) from error
+
+
+def _enroll_files(
+    roster: Roster | RemoteRoster, name: str, paths: list[Path], channel: int | None
+) -> Enrolment:
+    recordings, notes = gather(paths, channel)
+    enrolment = roster.enroll(name, recordings)
+    enrolment.advice.extend(notes)
+    return enrolment

@@ -1,0 +1,137 @@
+"""Run audio files through one pipeline, many at a time, in constant memory."""
+
+import itertools
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from spkd.tracking import Answer, Pipeline, Recogniser, Stream
+from spkd_client import limits, wire
+from spkd_client.audiofile import duration_s, read_chunks
+from spkd_client.errors import SpkdError
+
+Event = dict[str, Any]
+
+MAX_FILE_HOURS = 100
+_FILES_AT_ONCE = 32
+_STEP_S = 128  # of audio in one step, shared among the open files
+
+
+def _raise(error: SpkdError) -> None:
+    raise error
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Files to be heard. A file that cannot be goes to `on_error`, and has no answer."""
+
+    paths: Sequence[Path]
+    channel: int | None = None
+    progress: Callable[[float, float], None] | None = None  # in files, and parts of files
+    on_error: Callable[[SpkdError], None] = _raise
+
+    def identify(self, recogniser: Recogniser) -> Iterator[tuple[Path, Answer]]:
+        """One answer for each whole file, in order."""
+        waiting: dict[int, Answer | None] = {}
+        due = 0
+        for _, answers in self._steps(Pipeline(recogniser, live=False)):
+            waiting |= answers
+            while due in waiting:
+                if answer := waiting.pop(due):
+                    yield self.paths[due], answer
+                due += 1
+
+    def label(self, recogniser: Recogniser) -> Iterator[Event]:
+        """The events that a daemon would publish if each file were a stream."""
+        counts: Counter[tuple[str, str]] = Counter()
+        epoch = time.time()
+        for events, _ in self._steps(Pipeline(recogniser, live=True)):
+            for event in events:
+                topic = event["type"], event["stream"]
+                counts[topic] += 1
+                stamp = {"v": wire.VERSION, **event, "time": time.time(), "seq": counts[topic]}
+                yield stamp | {"epoch": epoch} if event["type"] == "stream" else stamp
+
+    def _steps(self, pipeline: Pipeline) -> Iterator[tuple[list[Event], dict[int, Answer | None]]]:
+        """Each step's events, and the answers for the files that ended in it, by position."""
+        queue = enumerate(zip(self.paths, stream_names(self.paths), strict=True))
+        playing: dict[int, _Playback] = {}
+        done = 0
+        while done < len(self.paths):
+            for index, (path, name) in itertools.islice(queue, _FILES_AT_ONCE - len(playing)):
+                playing[index] = _Playback(pipeline, path, name, self.channel)
+            for playback in playing.values():
+                playback.feed(_STEP_S // len(playing))
+            events = pipeline.step()
+            answers: dict[int, Answer | None] = {}
+            for index in [index for index, playback in playing.items() if playback.is_over]:
+                playback = playing.pop(index)
+                last_events, answers[index] = playback.close()
+                events += last_events
+                if playback.error:
+                    self.on_error(playback.error)
+            done += len(answers)
+            if self.progress:
+                self.progress(done + sum(p.share_done for p in playing.values()), len(self.paths))
+            yield events, answers
+
+
+def stream_names(paths: Sequence[Path]) -> list[str]:
+    """Each file's stem, made a valid stream name; repeats get -2, -3 and so on."""
+    stems = [wire.make_stream_name(path.stem) for path in paths]
+    taken, repeats, names = set(stems), Counter[str](), []
+    for stem in stems:
+        name = stem
+        while repeats[stem] and name in taken:
+            repeats[stem] += 1
+            suffix = f"-{repeats[stem]}"
+            name = stem[: limits.MAX_STREAM_NAME - len(suffix)] + suffix
+        repeats[stem] = repeats[stem] or 1
+        taken.add(name)
+        names.append(name)
+    return names
+
+
+class _Playback:
+    """One file on its way into a stream, which opens once the file's rate is known."""
+
+    def __init__(self, pipeline: Pipeline, path: Path, name: str, channel: int | None) -> None:
+        self._pipeline, self._path, self._name = pipeline, path, name
+        self._chunks = read_chunks(path, channel)  # a second each
+        self._stream: Stream | None = None
+        self._fed_s = 0
+        self._claimed_s: float | None = None
+        self.is_over = False
+        self.error: SpkdError | None = None
+
+    @property
+    def share_done(self) -> float:
+        return min(self._fed_s / self._claimed_s, 1) if self._claimed_s else 0
+
+    def feed(self, seconds: int) -> None:
+        try:
+            goal_s = self._fed_s + seconds
+            for rate, samples in itertools.islice(self._chunks, seconds):
+                self._stream = self._stream or self._pipeline.open(self._name, rate=rate)
+                self._stream.feed(samples)
+                self._fed_s += 1
+            self.is_over = self._fed_s < goal_s
+            if not self.is_over:
+                self._check_length()
+        except SpkdError as error:
+            self.is_over, self.error = True, error
+
+    def close(self) -> tuple[list[Event], Answer | None]:
+        if not self._stream:
+            return [], None
+        events, answer = self._pipeline.close(self._stream)
+        return events, None if self.error else answer
+
+    def _check_length(self) -> None:
+        if self._claimed_s is None:  # Asked late, so that a short file is opened only once.
+            self._claimed_s = duration_s(self._path) or 0
+        if max(self._claimed_s, self._fed_s) > MAX_FILE_HOURS * 3600:
+            raise SpkdError(f"{self._path} is longer than {MAX_FILE_HOURS} hours; split it")

@@ -1,0 +1,32 @@
+"""The `spkd` command. `--help` imports every module below, so they import heavy parts late."""
+
+import os
+from typing import NoReturn
+
+from spkd_client.cli.program import Program, examples
+
+COMMANDS = {
+    "enroll": "spkd.cli.enroll",
+    "speakers": "spkd.cli.speakers",
+    "identify": "spkd.cli.identify",
+    "label": "spkd.cli.label",
+    "devices": "spkd_client.cli.devices",
+}
+
+program = Program(
+    "spkd",
+    COMMANDS,
+    help="Say who is speaking, live.",
+    epilog=examples(
+        "spkd demo                  see it work on bundled voices",
+        "spkd enroll Ada --mic      teach it a voice",
+        "spkd serve --mic           start the daemon",
+        "spkd listen                watch the names",
+    ),
+)
+
+
+def main() -> NoReturn:
+    # The matrices are small: more threads would only spin. This must precede numpy's import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    program.run()

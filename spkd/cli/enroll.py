@@ -1,0 +1,126 @@
+"""`spkd enroll`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from spkd.cli.options import channel_option, open_voices, ready_recogniser, remark, say
+from spkd_client.cli.program import examples
+from spkd_client.terminal import progress_bar
+
+if TYPE_CHECKING:
+    from spkd.api import Enrolment, Voices
+
+
+@click.command(
+    epilog=examples(
+        "spkd enroll Ada --mic               talk until there is enough",
+        "spkd enroll Ada --stream kitchen    through the node that will hear her",
+        "spkd enroll Ada memo.m4a call.wav",
+        "spkd enroll --folder people         people/Ada/*, people/Grace/*, ...",
+        "spkd speakers undo Ada              take the last addition back",
+    )
+)
+@click.argument("name", required=False)
+@click.argument("files", nargs=-1, type=click.Path(path_type=Path))
+@click.option(
+    "--mic",
+    is_flag=False,
+    flag_value="default",
+    metavar="[DEVICE]",
+    help="Record from a microphone; `spkd devices` lists them.",
+)
+@click.option("--stream", metavar="STREAM", help="Record from a stream of the running daemon.")
+@click.option(
+    "--folder",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Enroll each subfolder under its own name.",
+)
+@channel_option
+def enroll(
+    name: str | None,
+    files: tuple[Path, ...],
+    mic: str | None,
+    stream: str | None,
+    folder: Path | None,
+    channel: int | None,
+) -> None:
+    """Add a speaker, or more audio to one.
+
+    About 20 s of one person talking is enough. More, from other rooms and microphones, improves
+    a voice. Only too little speech, or two voices, is refused; anything else gets advice.
+    """
+    if sum(map(bool, (files, mic, stream, folder))) != 1 or (name is None) == (folder is None):
+        raise click.UsageError("Give NAME with one of FILES, --mic and --stream, or only --folder")
+    if stream and channel:
+        raise click.UsageError("A stream's channel is chosen by its node, with `push --channel`")
+
+    from spkd.cli.recording import enroll_from_microphone, enroll_from_stream
+    from spkd.voices.names import clean_name
+
+    name = None if name is None else clean_name(name)  # before anyone talks for half a minute
+    voices = open_voices()
+    _build_voiceprints(voices)
+    complete = True
+    if name is None:
+        assert folder
+        complete = _enroll_folder(voices, folder, channel)
+    elif mic:
+        _report(enroll_from_microphone(voices, name, mic, channel))
+    elif stream:
+        _report(enroll_from_stream(voices, name, stream))
+    else:
+        _report(voices.enroll(name, *files, channel=channel))
+    _build_voiceprints(voices)
+    if not complete:
+        raise click.exceptions.Exit(1)
+    _mention_the_model_once(voices)
+
+
+def _enroll_folder(voices: "Voices", folder: Path, channel: int | None) -> bool:
+    """Whether anyone was enrolled and nobody refused. A subfolder without audio is a stray."""
+    from spkd.api import Enrolment
+    from spkd.voices.files import NoAudioError
+
+    enrolled, refused = False, False
+    with progress_bar("Enrolling") as progress:
+        for subfolder, outcome in voices.enroll_folder(folder, channel, progress):
+            if isinstance(outcome, Enrolment):
+                enrolled = True
+                _report(outcome)
+            else:
+                refused |= not isinstance(outcome, NoAudioError)
+                remark(f"spkd: {subfolder.name} is not enrolled: {outcome}")
+    return enrolled and not refused
+
+
+def _report(enrolment: "Enrolment") -> None:
+    name, added_s, speech_s = enrolment.name, enrolment.added_s, enrolment.speech_s
+    if not added_s:
+        say(f"{name} has this audio already.")
+    elif added_s == speech_s:
+        say(f"Enrolled {name} with {added_s:.0f} s of speech.")
+    else:
+        say(f"Added {added_s:.0f} s of speech to {name}, who now has {speech_s:.0f} s.")
+    for advice in enrolment.advice:
+        remark(f"  advice: {advice}")
+
+
+def _build_voiceprints(voices: "Voices") -> None:
+    """Now, with a progress bar, so that the daemon's next start need not."""
+    if not voices.home.foreign:
+        ready_recogniser(voices)
+
+
+def _mention_the_model_once(voices: "Voices") -> None:
+    from spkd.voices.store import open_store
+
+    if voices.settings.engine != "gmm" or voices.settings.model or voices.home.foreign:
+        return
+    with open_store(voices.home, write=True) as store:
+        if store.is_first_time("model hint"):
+            remark(
+                "Tip: `spkd model pull` downloads a 28 MB model that knows people far better on "
+                "other days, rooms and microphones. Nobody needs to enroll again."
+            )

@@ -1,0 +1,31 @@
+"""`spkd identify`"""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from spkd.cli.options import channel_option, engine_option, files_argument, hearing
+from spkd_client.cli.program import echo_json, examples, json_option
+from spkd_client.terminal import printable
+
+
+@click.command(epilog=examples("spkd identify memo.m4a", "spkd identify --json calls/*.wav"))
+@files_argument
+@json_option
+@channel_option
+@engine_option
+def identify(
+    files: tuple[Path, ...], as_json: bool, channel: int | None, engine: str | None
+) -> None:
+    """Say who speaks in each file.
+
+    Each file gets one answer, in order. For a conversation, use `spkd label`.
+    """
+    with hearing(files, channel, engine) as (batch, recogniser):
+        for path, answer in batch.identify(recogniser):
+            if as_json:
+                echo_json({"file": str(path), **asdict(answer)})
+            else:
+                heard = printable(answer.speaker or answer.state)
+                click.echo(f"{printable(str(path))}\t{answer.confidence:.0%}\t{heard}")

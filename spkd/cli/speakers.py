@@ -1,0 +1,116 @@
+"""`spkd speakers`"""
+
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from spkd.cli.options import open_voices, remark, say
+from spkd_client.cli.program import echo_json, examples, json_option
+from spkd_client.terminal import printable, progress_bar
+
+if TYPE_CHECKING:
+    from spkd.api import Speaker
+
+
+@click.group(
+    epilog=examples(
+        "spkd speakers list",
+        "spkd speakers rename ada 'Ada L.'",
+        "spkd speakers forget Ada --yes",
+        "spkd speakers export voices.zip",
+    )
+)
+def speakers() -> None:
+    """List and manage the enrolled voices.
+
+    Changes reach a running daemon by themselves.
+    """
+
+
+@speakers.command("list", epilog=examples("spkd speakers list", "spkd speakers list --json"))
+@json_option
+def list_speakers(as_json: bool) -> None:
+    """Show everyone, with how much speech is stored."""
+    import msgspec
+
+    everyone = open_voices().speakers()
+    if as_json:
+        for speaker in everyone:
+            echo_json(msgspec.to_builtins(speaker))
+    elif not everyone:
+        remark("Nobody is enrolled yet; see `spkd enroll --help`.")
+    else:
+        say("speech  additions  last added  name")
+        for each in everyone:
+            day = time.strftime("%Y-%m-%d", time.localtime(each.updated))
+            say(f"{each.speech_s:4.0f} s  {each.additions:9}  {day}  {each.name}")
+
+
+@speakers.command(epilog=examples("spkd speakers rename ada 'Ada L.'"))
+@click.argument("name")
+@click.argument("new_name")
+def rename(name: str, new_name: str) -> None:
+    """Give a speaker another name."""
+    say(f"{name} is now {open_voices().rename(name, new_name).name}.")
+
+
+@speakers.command(epilog=examples("spkd speakers undo Ada"))
+@click.argument("name")
+def undo(name: str) -> None:
+    """Take back the audio last added to a speaker."""
+    left = open_voices().undo(name)
+    if left.additions:
+        say(f"{left.name} is back to {left.speech_s:.0f} s of speech.")
+    else:
+        say(f"That was all the audio of {left.name}, who is no longer enrolled.")
+
+
+@speakers.command(epilog=examples("spkd speakers forget Ada --yes"))
+@click.argument("name")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+def forget(name: str, yes: bool) -> None:
+    """Erase a speaker's name, audio and voiceprints."""
+    voices = open_voices()
+    name = voices.speaker(name).name
+    if not yes:
+        if not sys.stdin.isatty():
+            raise click.UsageError("Forgetting cannot be undone, so add --yes")
+        click.confirm(f"Erase {printable(name)} for good?", abort=True, err=True)
+    voices.forget(name)
+    say(f"Forgot {name}.")
+
+
+@speakers.command(
+    epilog=examples("spkd speakers export voices.zip", "spkd speakers export ada.zip Ada")
+)
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("names", nargs=-1)
+@click.option("--yes", "-y", is_flag=True, help="Replace FILE if it exists.")
+def export(file: Path, names: tuple[str, ...], yes: bool) -> None:
+    """Write voices to a ZIP file: everyone, or NAMES.
+
+    The file holds recordings of people, unencrypted. Only you can read it.
+    """
+    if file.exists() and not (yes and file.is_file()):
+        raise click.UsageError(f"{file} exists; choose another name, or add --yes to replace it")
+    say(f"Exported {_names(open_voices().export_archive(file, *names))} to {file}.")
+
+
+@speakers.command("import", epilog=examples("spkd speakers import voices.zip"))
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def import_speakers(file: Path) -> None:
+    """Add the voices of an exported file.
+
+    Audio under a name that is enrolled already is added to that speaker, unless they have it.
+    """
+    with progress_bar("Building voiceprints") as progress:
+        say(f"Imported {_names(open_voices().import_archive(file, progress))}.")
+
+
+def _names(people: "list[Speaker]") -> str:
+    if len(people) > 5:
+        return f"{len(people)} speakers"
+    return ", ".join(speaker.name for speaker in people) or "nobody"
