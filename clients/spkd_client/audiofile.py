@@ -2,8 +2,10 @@
 
 import io
 import itertools
+import math
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import av
@@ -17,6 +19,8 @@ from spkd_client.errors import SpkdError
 from spkd_client.limits import MAX_RATE, MIN_RATE
 
 Samples = NDArray[np.float32]
+
+STDIN = Path("-")
 
 # Self-contained formats only: a playlist would make FFmpeg open other files and URLs.
 _CONTAINERS = "aac,aiff,amr,asf,au,avi,caf,flac,matroska,mov,mp3,nistsphere,ogg,w64,wav,wv"
@@ -35,12 +39,13 @@ class NotAudioError(SpkdError):
 def read_chunks(path: Path, channel: int | None = None) -> Iterator[tuple[int, Samples]]:
     """Yield `(rate, samples)` a second at a time, finite and within [-1, 1], all at one rate.
 
-    Channels are mixed unless `channel`, counted from 1, picks one. `path` may be a pipe.
+    Channels are mixed unless `channel`, counted from 1, picks one. `path` may be a pipe, or `-`.
     """
     full_scale = 1.0
     with _opened(path) as container:
         for frame in _float_frames(_decoded(container, path), path):
-            samples = to_mono(frame.to_ndarray().reshape(frame.samples, -1), channel)
+            frames = np.asarray(frame.to_ndarray(), np.float32).reshape(frame.samples, -1)
+            samples = to_mono(frames, channel)
             if not np.abs(samples).max() <= full_scale:  # True for NaN as well
                 # Float files have no ceiling. Turn them down, by a measure that ignores clicks.
                 samples = np.nan_to_num(samples, posinf=0, neginf=0)
@@ -50,22 +55,20 @@ def read_chunks(path: Path, channel: int | None = None) -> Iterator[tuple[int, S
 
 
 def read_audio(
-    path: Path, rate: int, channel: int | None = None, max_s: float | None = None
+    path: Path, rate: int, channel: int | None = None, limit_s: float | None = None
 ) -> Samples:
-    """The whole file at `rate`. Decoding stops with a refusal once it passes `max_s`."""
+    """The whole file at `rate`, or its first `limit_s` seconds."""
     chunks = read_chunks(path, channel)
     file_rate, first = next(chunks)
-    resampler = soxr.ResampleStream(file_rate, rate, 1)
-    parts = []
-    count = 0
-    for samples in itertools.chain([first], (samples for _, samples in chunks)):
-        count += len(samples)
-        if max_s is not None and count > max_s * file_rate:
-            raise SpkdError(f"{path} is longer than {max_s / 60:g} minutes; use a part of it")
-        parts.append(samples if file_rate == rate else resampler.resample_chunk(samples))
-    parts.append(resampler.resample_chunk(first[:0], last=True))
+    rest = itertools.islice(chunks, None if limit_s is None else math.ceil(limit_s))
+    seconds = itertools.chain([first], (samples for _, samples in rest))
+    if file_rate == rate:
+        parts = list(seconds)
+    else:
+        resampler = soxr.ResampleStream(file_rate, rate, 1)
+        parts = [*map(resampler.resample_chunk, seconds), resampler.resample_chunk(first[:0], True)]
     whole: Samples = np.concatenate(parts).clip(-1, 1)
-    return whole
+    return whole if limit_s is None else whole[: round(limit_s * rate)]
 
 
 def duration_s(path: Path) -> float | None:
@@ -78,19 +81,25 @@ def duration_s(path: Path) -> float | None:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[av.container.InputContainer]:
-    try:
-        # PyAV would pass a file's name to FFmpeg, which trusts extensions. A descriptor has none.
-        with path.open("rb", 0) as named, io.FileIO(named.fileno(), closefd=False) as file:
-            try:
-                container = av.open(file, "r", container_options=_OPEN_OPTIONS)
-            except (av.FFmpegError, OSError) as error:
-                raise NotAudioError(
-                    f"{path} is not audio, or is damaged; use WAV, FLAC, MP3, Ogg, m4a or webm"
-                ) from error
-            with container:
-                yield container
-    except OSError as error:
-        raise SpkdError(f"cannot read {path}: {error.strerror}; check the path") from error
+    with ExitStack() as stack:
+        try:
+            file = sys.stdin.buffer if path == STDIN else stack.enter_context(_nameless(path))
+        except OSError as error:
+            raise SpkdError(f"cannot read {path}: {error.strerror}; check the path") from error
+        try:
+            container = av.open(file, "r", container_options=_OPEN_OPTIONS)
+        except (av.FFmpegError, OSError) as error:
+            raise NotAudioError(
+                f"{path} is not audio, or is damaged; use WAV, FLAC, MP3, Ogg, m4a or webm"
+            ) from error
+        yield stack.enter_context(container)
+
+
+def _nameless(path: Path) -> io.FileIO:
+    """PyAV passes a file's name on to FFmpeg, which would trust a wrong extension."""
+    file = io.FileIO(path)
+    file.name = ""
+    return file
 
 
 def _decoded(container: av.container.InputContainer, path: Path) -> Iterator[av.AudioFrame]:

@@ -24,4 +24,5 @@ def to_mono(frames: NDArray[np.float32], channel: int | None) -> NDArray[np.floa
         return pick_channel(frames, channel)
     count = frames.shape[1]
     # Many times faster than mean(), which is slow along a short last axis.
-    return frames.dot(np.full(count, 1 / count, np.float32))
+    mixed: NDArray[np.float32] = frames.dot(np.full(count, 1 / count, np.float32))
+    return mixed

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from spkd_client.channels import to_mono
 from spkd_client.errors import SpkdError
+from spkd_client.pcm import decode_pcm
 from spkd_client.portaudio import BLOCKS_PER_SECOND, import_pyaudio, open_input
 
 STALL_S = 2.0  # When a sound server dies, callbacks just stop: silence is the only sign.
@@ -42,10 +43,13 @@ class Microphone:
         self._report = report
         self._stopped = threading.Event()
 
-    def blocks(self, wait: bool = False) -> Iterator[Block]:
+    def blocks(
+        self, wait: bool = False, alive: Callable[[], None] = lambda: None
+    ) -> Iterator[Block]:
         """Yield 100 ms at a time until `stop`.
 
-        A device that never delivers is an error, unless told to `wait` for it.
+        A device that never delivers is an error, unless told to `wait` for it. `alive` is called
+        every few seconds at least, with or without a device, unless PortAudio itself hangs.
         """
         troubled = False
         while not self._stopped.is_set():
@@ -54,6 +58,7 @@ class Microphone:
                     if troubled:
                         self._report(None)
                     wait, troubled = True, False
+                    alive()
                     yield block
             except SpkdError as error:
                 if not wait:
@@ -61,6 +66,7 @@ class Microphone:
                 if not troubled:
                     self._report(str(error))
                 troubled = True
+                alive()
                 self._stopped.wait(RETRY_S)
 
     def stop(self) -> None:
@@ -73,7 +79,7 @@ class Microphone:
         with open_input(self._device, self._channel, inbox.put) as (rate, channels):
             while not self._stopped.is_set():
                 index, pcm = inbox.get()
-                frames = np.frombuffer(pcm, np.int16).reshape(-1, channels) / np.float32(32768)
+                frames = decode_pcm(pcm).reshape(-1, channels)
                 samples = to_mono(frames, self._channel)
                 yield Block(run, rate, index * len(samples), samples)
 

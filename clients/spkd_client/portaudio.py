@@ -12,6 +12,8 @@ from spkd_client.errors import SpkdError
 from spkd_client.extras import needs_extra
 
 BLOCKS_PER_SECOND = 10
+DEFAULT_DEVICE = "default"
+NO_MICROPHONE = "no microphone found; plug one in, or close the program that holds it"
 
 _setup_lock = threading.Lock()  # PortAudio's setup is not thread-safe, and nor is moving fd 2.
 
@@ -38,7 +40,8 @@ def list_devices() -> list[Device]:
 
 def find_device(devices: list[Device], name: str | None) -> Device:
     """The default, the device of that name, or the only one whose name contains it."""
-    if name is None:
+    name = name or DEFAULT_DEVICE
+    if name == DEFAULT_DEVICE:
         matches = [device for device in devices if device.default]
     else:
         matches = [device for device in devices if name == device.name][:1] or [
@@ -47,9 +50,9 @@ def find_device(devices: list[Device], name: str | None) -> Device:
     if len(matches) == 1:
         return matches[0]
     if not devices:
-        raise SpkdError("no microphone found; plug one in, or close the program that holds it")
+        raise SpkdError(NO_MICROPHONE)
     choices = ", ".join(f'"{device.name}"' for device in matches or devices)
-    if name is None:
+    if name == DEFAULT_DEVICE:
         raise SpkdError(f"there is no default microphone; name one of {choices}")
     cause = "several microphones match" if matches else "no microphone matches"
     raise SpkdError(f'{cause} "{name}"; name one of {choices}')

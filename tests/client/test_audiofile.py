@@ -174,11 +174,16 @@ def test_each_refusal_names_the_file_and_the_cause(saved, tmp_path):
         (tmp_path, "Is a directory"),
         (saved(wav(SPEECH[:0]), "empty.wav"), "no audio"),
         (saved(wav(SPEECH, 4000), "slow.wav"), "4000 Hz"),
-        (saved(wav(SPEECH), "long.wav"), "longer than"),
     ]:
         with pytest.raises(SpkdError, match=cause) as refusal:
-            read_audio(path, RATE, max_s=3)
+            read_audio(path, RATE)
         assert str(path) in str(refusal.value)
+
+
+@pytest.mark.parametrize("limit_s", [0, 0.5, 2])
+def test_a_limit_keeps_the_start(limit_s):
+    start = read_audio(sentences("John")[0], RATE, limit_s=limit_s)
+    assert np.array_equal(start, SPEECH[: int(limit_s * RATE)])
 
 
 def test_a_long_file_is_read_in_constant_memory(saved):

@@ -19,4 +19,5 @@ def plain_lines(events: Iterable[Event]) -> Iterator[str]:
             last.pop(event["stream"], None)
         elif event["type"] == "decision" and last.get(event["stream"]) != heard(event):
             name = last[event["stream"]] = heard(event)
-            yield f"{printable(event['stream'])}\t{event['t']:.1f}\t{event['confidence']:.0%}\t{name}"
+            stream = printable(event["stream"])
+            yield f"{stream}\t{event['t']:.1f}\t{event['confidence']:.0%}\t{name}"

@@ -6,7 +6,8 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 import click
@@ -19,6 +20,25 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 
 def echo_json(value: object) -> None:
     click.echo(json.dumps(value, allow_nan=False))
+
+
+def say(text: str) -> None:
+    click.echo(printable(text))
+
+
+def remark(text: str) -> None:
+    """Beside the result, on standard error."""
+    click.echo(printable(text), err=True)
+
+
+@contextmanager
+def until_stopped() -> Iterator[None]:
+    """For work whose normal end is Ctrl-C, SIGTERM or the closing of its terminal."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup's choice stands
+            signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        yield
 
 
 def examples(*lines: str) -> str:
@@ -87,4 +107,4 @@ class Program(click.Group):
         return 1
 
     def _complain(self, message: str) -> None:
-        click.echo(f"{self.name}: {printable(message)}", err=True)
+        remark(f"{self.name}: {message}")
