@@ -6,11 +6,17 @@ from typing import NoReturn
 from spkd_client.cli.program import Program, examples
 
 COMMANDS = {
+    "demo": "spkd.demo.command",
     "enroll": "spkd.cli.enroll",
     "speakers": "spkd.cli.speakers",
     "identify": "spkd.cli.identify",
     "label": "spkd.cli.label",
+    "model": "spkd.cli.model",
+    "doctor": "spkd.cli.doctor",
+    "listen": "spkd_client.cli.listen",
+    "push": "spkd_client.cli.push",
     "devices": "spkd_client.cli.devices",
+    "service": "spkd_client.cli.service",
 }
 
 program = Program(

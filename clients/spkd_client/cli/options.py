@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from spkd_client.portaudio import DEFAULT_DEVICE
+from spkd_client.turns import TURN_FORMATS
 
 mic_option = click.option(
     "--mic",
@@ -25,3 +26,14 @@ credentials_option = click.option(
     metavar="FILE",
     help="Reach the daemon on another machine, with the file from its `spkd node add`.",
 )
+format_option = click.option(
+    "--format",
+    "turn_format",
+    type=click.Choice(TURN_FORMATS),
+    help="Print turns in this format, or a summary of talk time.",
+)
+
+
+def check_one_format(as_json: bool, turn_format: str | None) -> None:
+    if as_json and turn_format:
+        raise click.UsageError("Give --json or --format, not both")

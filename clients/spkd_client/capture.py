@@ -1,0 +1,90 @@
+"""A capture node's sources, each sent at the pace of speech."""
+
+import io
+import itertools
+import time
+from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from spkd_client import systemd
+from spkd_client.channels import pick_channel
+from spkd_client.errors import SpkdError
+from spkd_client.microphone import Microphone
+from spkd_client.portaudio import BLOCKS_PER_SECOND
+from spkd_client.sender import Sender
+from spkd_client.wire import SAMPLE_BYTES, Fields, Format
+
+# Makes the Sender for a rate, a channel count and a format.
+Connect: TypeAlias = Callable[[int, int, Format], Sender]
+
+# A pipe may carry a recording, which must be held back, or a sound card whose clock is a little
+# faster than ours, which must not.
+_PIPE_SPEED = 1.01
+
+
+def send_microphone(connect: Connect, microphone: Microphone) -> None:
+    """Send for ever, beginning a new run whenever the device is reopened."""
+    blocks = microphone.blocks(alive=lambda: systemd.notify("READY=1", "WATCHDOG=1"))
+    for (_, rate), run in itertools.groupby(blocks, attrgetter("run", "rate")):
+        with connect(rate, 1, "s16le") as sender:
+            for block in run:
+                sender.skip(block.offset - sender.offset)
+                sender.send(block.samples)
+
+
+def send_file(connect: Connect, path: Path, channel: int | None) -> Fields:
+    """Send an audio file, or a pipe that carries one, and return who spoke in it."""
+    from spkd_client.audiofile import read_chunks  # A microphone node need not load FFmpeg.
+
+    chunks = read_chunks(path, channel)
+    rate, _ = first = next(chunks)
+    size = rate // BLOCKS_PER_SECOND
+    blocks = (
+        # Floats, since a very quiet 24-bit recording would not survive in 16 bits.
+        samples[start : start + size].astype("<f4").tobytes()
+        for _, samples in itertools.chain([first], chunks)
+        for start in range(0, len(samples), size)
+    )
+    with connect(rate, 1, "f32le") as sender:
+        if path.is_file():
+            sender.wait()
+        return _send_paced(sender, blocks, speed=1 if path.is_file() else _PIPE_SPEED)
+
+
+def send_raw(
+    connect: Connect,
+    pipe: io.BufferedIOBase,
+    rate: int,
+    channels: int,
+    format: Format,
+    channel: int | None,
+) -> Fields:
+    """Send headerless PCM until it ends, and return who spoke in it."""
+    sample = np.dtype((np.void, SAMPLE_BYTES[format]))
+    frame_bytes = channels * sample.itemsize
+
+    def blocks() -> Iterator[bytes]:
+        while (
+            count := len(pcm := pipe.read(rate // BLOCKS_PER_SECOND * frame_bytes)) // frame_bytes
+        ):
+            frames = np.frombuffer(pcm, sample, count * channels).reshape(count, channels)
+            yield (pick_channel(frames, channel) if channel else frames).tobytes()
+
+    with connect(rate, 1 if channel else channels, format) as sender:
+        return _send_paced(sender, blocks(), _PIPE_SPEED)
+
+
+def _send_paced(sender: Sender, blocks: Iterable[bytes], speed: float) -> Fields:
+    started = None
+    for pcm in blocks:
+        started = started or time.monotonic()
+        due = started + sender.offset / sender.rate / speed
+        time.sleep(max(0, due - time.monotonic()))
+        sender.send(pcm)
+    if not sender.offset:
+        raise SpkdError("standard input held no audio; check the program that feeds it")
+    return sender.end()

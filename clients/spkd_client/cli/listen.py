@@ -1,0 +1,92 @@
+"""`listen`"""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from spkd_client.cli.lines import plain_lines
+from spkd_client.cli.options import check_one_format, credentials_option, format_option
+from spkd_client.cli.program import echo_json, examples, json_option, remark, until_stopped
+from spkd_client.errors import SpkdError
+from spkd_client.turns import write_turns
+from spkd_client.wire import Fields, Refusal
+
+if TYPE_CHECKING:
+    from spkd_client.subscriber import Subscriber
+
+
+@click.command(
+    epilog=examples(
+        "spkd listen",
+        "spkd listen --stream mic --format vtt > meeting.vtt",
+        "spkd listen --json --credentials laptop.key",
+    )
+)
+@click.option(
+    "--stream", "streams", metavar="NAME", multiple=True, help="Only this stream; may be repeated."
+)
+@json_option
+@format_option
+@credentials_option
+def listen(
+    streams: tuple[str, ...], as_json: bool, turn_format: str | None, credentials: Path | None
+) -> None:
+    """Show who is speaking, until Ctrl-C.
+
+    A terminal gets a live view. A pipe gets a line for each change of speaker: stream, seconds,
+    confidence and name, between tabs.
+    """
+    check_one_format(as_json, turn_format)
+
+    from spkd_client.conversation import turns_on_one_clock
+    from spkd_client.subscriber import Subscriber
+
+    if turn_format:  # The view has the terminal if the turns are going elsewhere.
+        viewed = sys.stderr.isatty() and (turn_format == "summary" or not sys.stdout.isatty())
+    else:
+        viewed = sys.stdout.isatty() and not as_json
+    notify = None if viewed else remark
+    with (
+        until_stopped(),
+        Subscriber(streams=streams, credentials=credentials, notify=notify) as subscriber,
+    ):
+        events = _follow(subscriber, viewed, stderr=bool(turn_format))
+        if turn_format:
+            write_turns(turns_on_one_clock(events), turn_format, sys.stdout)
+        elif as_json:
+            for event in _announced(subscriber):
+                echo_json(event)
+        else:
+            for line in plain_lines(events):
+                if not viewed:
+                    click.echo(line)
+
+
+def _follow(subscriber: "Subscriber", viewed: bool, stderr: bool) -> Iterator[Fields]:
+    """The events until Ctrl-C, and then the turns that it cut short."""
+    from spkd_client.conversation import Conversation
+
+    conversation = Conversation()
+    with until_stopped():
+        if viewed:
+            from spkd_client.cli.live_view import live_view
+
+            with live_view(conversation, stderr) as refresh:
+                yield from conversation.follow(subscriber, refresh)
+        else:
+            yield from conversation.follow(_announced(subscriber), tick=lambda: None)
+    yield from conversation.unfinished_turns()
+
+
+def _announced(subscriber: "Subscriber") -> "Subscriber":
+    """Say so at once if the daemon is not there yet."""
+    try:
+        subscriber.wait(1)
+    except Refusal:
+        raise
+    except SpkdError as absence:
+        remark(f"{absence} (waiting for it)")
+    return subscriber

@@ -1,0 +1,5 @@
+"""`python -m spkd`"""
+
+from spkd.cli import main
+
+main()

@@ -1,0 +1,23 @@
+"""`spkd demo`"""
+
+import click
+
+from spkd_client.cli.program import examples, until_stopped
+from spkd_client.extras import needs_extra
+
+
+@click.command(epilog=examples("spkd demo", "spkd demo --dashboard"))
+@click.option("--dashboard", is_flag=True, help="Serve the live page too, and talk for 10 minutes.")
+def demo(dashboard: bool) -> None:
+    """See the whole system work, on synthetic voices.
+
+    Enrols two voices in a temporary home, starts the daemon and a capture node, and shows who it
+    hears in a conversation that a stranger joins. It needs no microphone and no network.
+    """
+    from spkd.demo.show import show_dashboard, show_terminal
+
+    if dashboard:
+        with needs_extra("dashboard"):
+            import aiohttp  # noqa: F401
+    with until_stopped():
+        (show_dashboard if dashboard else show_terminal)()
