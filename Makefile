@@ -1,0 +1,34 @@
+# Needs Python 3.11 or later. Everything is installed in .venv, and nowhere else.
+
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint mic
+
+demo: .venv/.has-core
+	$(BIN)/spkd demo
+
+# Tests that need PortAudio, a broker, a browser or real speech are skipped without them.
+test: .venv/.has-test
+	$(BIN)/pytest $(PYTEST_FLAGS)
+
+lint: .venv/.has-test .venv/.has-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs a compiler and PortAudio: sudo apt install portaudio19-dev python3-dev gcc
+mic: .venv/.has-mic
+
+.venv/.has-core: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/.has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@ .venv/.has-core
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("spkd needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
