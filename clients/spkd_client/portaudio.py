@@ -15,7 +15,10 @@ BLOCKS_PER_SECOND = 10
 DEFAULT_DEVICE = "default"
 NO_MICROPHONE = "no microphone found; plug one in, or close the program that holds it"
 
-_setup_lock = threading.Lock()  # PortAudio's setup is not thread-safe, and nor is moving fd 2.
+_PATIENCE_S = 1.0
+
+_setup_lock = threading.Lock()  # Starting, opening and closing are not thread-safe.
+_stderr_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ def import_pyaudio() -> Any:
 
 def list_devices() -> list[Device]:
     """The inputs present now. One that another program holds exclusively is not among them."""
-    with _quiet_setup(), ExitStack() as cleanup:
+    with _setting_up(), ExitStack() as cleanup:
         return list(_inputs(_start(cleanup)))
 
 
@@ -74,7 +77,7 @@ def open_input(
 
     cleanup = ExitStack()
     try:
-        with _quiet_setup():
+        with _setting_up():
             # A new instance each time, since the device list is frozen for as long as one lives.
             audio = _start(cleanup)
             indices = _inputs(audio)
@@ -100,8 +103,20 @@ def open_input(
                 )
         yield rate, channels
     finally:
-        with _quiet_setup(), suppress(OSError):  # A device that has vanished may fail to close.
+        _close(cleanup)
+
+
+def _close(cleanup: ExitStack) -> None:
+    """Closing blocks for as long as the sound server is frozen, so it gets a thread."""
+
+    def close() -> None:
+        with _setup_lock, suppress(OSError):  # A device that has vanished may fail to close.
             cleanup.close()
+
+    closing = threading.Thread(target=close, name="portaudio-close", daemon=True)
+    with _quiet():
+        closing.start()
+        closing.join(_PATIENCE_S)
 
 
 def _formats(device: Device, channel: int | None) -> Iterator[tuple[int, int]]:
@@ -143,9 +158,20 @@ def _inputs(audio: Any) -> dict[Device, int]:
 
 
 @contextmanager
-def _quiet_setup() -> Iterator[None]:
+def _setting_up() -> Iterator[None]:
+    if not _setup_lock.acquire(timeout=5 * _PATIENCE_S):
+        raise SpkdError("the sound server does not answer; restart it")
+    try:
+        with _quiet():
+            yield
+    finally:
+        _setup_lock.release()
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
     """Discard what ALSA, JACK and PortAudio print on fd 2: some 80 lines at every start."""
-    with _setup_lock:
+    with _stderr_lock:
         stderr, null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
         try:
             os.dup2(null, 2)

@@ -77,5 +77,5 @@ def test_printable_text_is_one_line_without_controls(text):
 
 
 def test_names_in_any_script_are_left_alone():
-    names = ["Zoë O'Neil", "李\u3000明", "علی\u200cرضا", "👩\u200d🔬"]
+    names = ["Zoë O'Neil", "李\u3000明", "می\u200cنو", "👩\u200d🔬"]
     assert [printable(name) for name in names] == names
