@@ -40,7 +40,9 @@ class Voices:
 
     def __init__(self, home: StrPath | None = None, **settings: Any) -> None:
         self.home = Home.find() if home is None else Home.at(home)
-        self.settings = load_settings(Home.own() if self.home.foreign else self.home, **settings)
+        # The system daemon's own user, as in `sudo -u spkd spkd model pull`, reaches its files.
+        self.is_remote = self.home.foreign and self.home.runtime.stat().st_uid != os.geteuid()
+        self.settings = load_settings(Home.own() if self.is_remote else self.home, **settings)
 
     def speakers(self) -> list[Speaker]:
         """Everyone, in order of name."""
@@ -131,9 +133,7 @@ class Voices:
         return Batch([Path(path) for path in paths], channel).label(self.recogniser())
 
     def _roster(self) -> Roster | RemoteRoster:
-        return (
-            RemoteRoster(self.home, self.settings) if self.home.foreign else Roster(self.settings)
-        )
+        return RemoteRoster(self.home, self.settings) if self.is_remote else Roster(self.settings)
 
     @contextmanager
     def _changing(self, progress: Progress | None = None) -> Iterator[Roster | RemoteRoster]:

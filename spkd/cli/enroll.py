@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from spkd.cli.options import channel_option, open_voices, ready_recogniser, remark, say
-from spkd_client.cli.program import examples
+from spkd.cli.options import complete_name, open_voices, ready_recogniser
+from spkd_client.cli.options import channel_option, mic_option
+from spkd_client.cli.program import examples, remark, say
 from spkd_client.terminal import progress_bar
 
 if TYPE_CHECKING:
@@ -22,15 +23,9 @@ if TYPE_CHECKING:
         "spkd speakers undo Ada              take the last addition back",
     )
 )
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=complete_name)
 @click.argument("files", nargs=-1, type=click.Path(path_type=Path))
-@click.option(
-    "--mic",
-    is_flag=False,
-    flag_value="default",
-    metavar="[DEVICE]",
-    help="Record from a microphone; `spkd devices` lists them.",
-)
+@mic_option
 @click.option("--stream", metavar="STREAM", help="Record from a stream of the running daemon.")
 @click.option(
     "--folder",
@@ -109,14 +104,14 @@ def _report(enrolment: "Enrolment") -> None:
 
 def _build_voiceprints(voices: "Voices") -> None:
     """Now, with a progress bar, so that the daemon's next start need not."""
-    if not voices.home.foreign:
+    if not voices.is_remote:
         ready_recogniser(voices)
 
 
 def _mention_the_model_once(voices: "Voices") -> None:
     from spkd.voices.store import open_store
 
-    if voices.settings.engine != "gmm" or voices.settings.model or voices.home.foreign:
+    if voices.settings.engine != "gmm" or voices.settings.model or voices.is_remote:
         return
     with open_store(voices.home, write=True) as store:
         if store.is_first_time("model hint"):

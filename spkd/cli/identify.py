@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from spkd.cli.options import channel_option, engine_option, files_argument, hearing
+from spkd.cli.options import engine_option, files_argument, hearing
+from spkd_client.cli.options import channel_option
 from spkd_client.cli.program import echo_json, examples, json_option
 from spkd_client.terminal import printable
 

@@ -1,5 +1,6 @@
 """Options and output that several commands share, so that they say the same thing the same way."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,36 +8,41 @@ from typing import TYPE_CHECKING
 
 import click
 
+from spkd_client.cli.program import remark
 from spkd_client.errors import SpkdError
-from spkd_client.terminal import printable, progress_bar
+from spkd_client.terminal import progress_bar
 
 if TYPE_CHECKING:
     from spkd.api import Voices
     from spkd.batch import Batch
     from spkd.tracking import Recogniser
 
+NOBODY_ENROLLED = "Nobody is enrolled yet; see `spkd enroll --help`."
+UNCALIBRATED = "This model names nobody until `spkd model calibrate DIR` has run."
+
 engine_option = click.option(
     "--engine", metavar="NAME", help="The engine to use, in place of the configured one."
 )
-channel_option = click.option(
-    "--channel", type=click.IntRange(min=1), help="Use one channel, counted from 1, not the mix."
-)
 files_argument = click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
-
-
-def say(text: str) -> None:
-    click.echo(printable(text))
-
-
-def remark(text: str) -> None:
-    """Beside the result, on standard error."""
-    click.echo(printable(text), err=True)
 
 
 def open_voices(engine: str | None = None) -> "Voices":
     from spkd.api import Voices
 
     return Voices(engine=engine)
+
+
+def complete_name(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    """For the shell: the enrolled names that begin so."""
+    from spkd.voices.names import name_key
+
+    try:
+        names = [speaker.name for speaker in open_voices().speakers()]
+    except (SpkdError, OSError):
+        return []
+    # The shell inserts a completion unquoted, and a name may have come from someone's archive.
+    plain = (name for name in names if re.fullmatch(r"[\w.-]+", name))
+    return [name for name in plain if name_key(name).startswith(name_key(typed))]
 
 
 def ready_recogniser(voices: "Voices") -> "Recogniser":
@@ -63,6 +69,6 @@ def hearing(
     if failures:
         raise click.exceptions.Exit(1)
     if not recogniser.calibration:
-        remark("This model names nobody until `spkd model calibrate DIR` has run.")
+        remark(UNCALIBRATED)
     elif not recogniser.names:
-        remark("Nobody is enrolled yet; see `spkd enroll --help`.")
+        remark(NOBODY_ENROLLED)

@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 
 from spkd.api import Enrolment, Pipeline, Voices
-from spkd.cli.options import remark
 from spkd.voices.recogniser import recogniser_of
 from spkd.voices.records import ENOUGH_SPEECH_S, LONGEST_WAIT_S
+from spkd_client.cli.program import remark
 from spkd_client.control import Control
 from spkd_client.errors import SpkdError
 from spkd_client.microphone import Microphone

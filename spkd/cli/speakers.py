@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from spkd.cli.options import open_voices, remark, say
-from spkd_client.cli.program import echo_json, examples, json_option
+from spkd.cli.options import NOBODY_ENROLLED, complete_name, open_voices
+from spkd_client.cli.program import echo_json, examples, json_option, remark, say
 from spkd_client.terminal import printable, progress_bar
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def list_speakers(as_json: bool) -> None:
         for speaker in everyone:
             echo_json(msgspec.to_builtins(speaker))
     elif not everyone:
-        remark("Nobody is enrolled yet; see `spkd enroll --help`.")
+        remark(NOBODY_ENROLLED)
     else:
         say("speech  additions  last added  name")
         for each in everyone:
@@ -50,7 +50,7 @@ def list_speakers(as_json: bool) -> None:
 
 
 @speakers.command(epilog=examples("spkd speakers rename ada 'Ada L.'"))
-@click.argument("name")
+@click.argument("name", shell_complete=complete_name)
 @click.argument("new_name")
 def rename(name: str, new_name: str) -> None:
     """Give a speaker another name."""
@@ -58,7 +58,7 @@ def rename(name: str, new_name: str) -> None:
 
 
 @speakers.command(epilog=examples("spkd speakers undo Ada"))
-@click.argument("name")
+@click.argument("name", shell_complete=complete_name)
 def undo(name: str) -> None:
     """Take back the audio last added to a speaker."""
     left = open_voices().undo(name)
@@ -69,7 +69,7 @@ def undo(name: str) -> None:
 
 
 @speakers.command(epilog=examples("spkd speakers forget Ada --yes"))
-@click.argument("name")
+@click.argument("name", shell_complete=complete_name)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 def forget(name: str, yes: bool) -> None:
     """Erase a speaker's name, audio and voiceprints."""
@@ -87,7 +87,7 @@ def forget(name: str, yes: bool) -> None:
     epilog=examples("spkd speakers export voices.zip", "spkd speakers export ada.zip Ada")
 )
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-@click.argument("names", nargs=-1)
+@click.argument("names", nargs=-1, shell_complete=complete_name)
 @click.option("--yes", "-y", is_flag=True, help="Replace FILE if it exists.")
 def export(file: Path, names: tuple[str, ...], yes: bool) -> None:
     """Write voices to a ZIP file: everyone, or NAMES.

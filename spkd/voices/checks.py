@@ -13,7 +13,7 @@ from spkd_client.errors import SpkdError
 
 MIN_VOICE_S = 2.0  # of speech, with what is stored already
 MIN_RECORDING_S = 0.2  # Less is a click, not a word.
-_SHORT_S = ENOUGH_SPEECH_S / 2
+SHORT_VOICE_S = ENOUGH_SPEECH_S / 2
 _QUIET_DB = -48.0
 _NOISY_DB = 12.0
 # Speech spends about 0.2% of its time within a tenth of its peak; clipping piles it up there.
@@ -47,7 +47,7 @@ def review(recordings: list[Recording], earlier: Speaker | None, recogniser: Rec
     advice = list(_on_sound(usable))
     if silent := [recording for recording in recordings if recording not in usable]:
         advice.append(f"{_sources(silent)}: no speech, so left out")
-    if speech_s < _SHORT_S:
+    if speech_s < SHORT_VOICE_S:
         advice.append(
             f"too short: {speech_s:.0f} s of speech in all; enroll more under the same name, "
             f"up to {ENOUGH_SPEECH_S:.0f} s or so"

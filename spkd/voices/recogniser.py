@@ -61,11 +61,10 @@ def _latest_engine(name: str, model: Path | None, _edition: object) -> Engine:
 def _build_voiceprint(home: Home, engine: Engine, name: str, last: int) -> Floats | None:
     """None if another command has changed the speaker since `last` was read."""
     with open_store(home) as store:
-        ids = store.addition_ids(name)
-        if ids[-1:] != [last]:
+        if store.addition_ids(name)[-1:] != [last]:
             return None
-        recordings = [r for each in ids for r in store.addition(each).recordings]
-    voiceprint = engine.voiceprint([recording.samples() for recording in recordings])
+        audio = store.audio(name)
+    voiceprint = engine.voiceprint(audio)
     # A full or read-only disk costs the cache, not the service.
     with suppress(UnwritableError), open_store(home, write=True) as store:
         store.keep_voiceprint(last, engine.identity, voiceprint)

@@ -18,15 +18,13 @@ MAX_VOICE_S = 3600  # One person's audio is in memory while their voiceprint is 
 MAX_RECORDINGS = 1000  # In one addition.
 MAX_SOURCE_CHARACTERS = 255
 
-_FULL_SCALE = 32767
-
 
 class Recording(msgspec.Struct, frozen=True):
     """Mono audio at RATE, scaled to fill 16 bits so that a quiet original loses nothing."""
 
     source: Annotated[str, msgspec.Meta(max_length=MAX_SOURCE_CHARACTERS)]  # a file or stream
-    peak: Annotated[float, msgspec.Meta(ge=0, le=1)]  # the original's
     pcm: bytes  # s16le
+    peak: Annotated[float, msgspec.Meta(ge=0, le=1)] = 1.0  # what full scale was in the original
 
     def __post_init__(self) -> None:
         if len(self.pcm) % 2:
@@ -39,8 +37,8 @@ class Recording(msgspec.Struct, frozen=True):
             raise SpkdError(f"{source} has samples that are not finite; record it again")
         centred = samples - samples.mean(dtype=np.float64) if len(samples) else samples
         peak = float(np.abs(centred).max(initial=0))
-        pcm = np.rint(centred / (peak or 1) * _FULL_SCALE).astype("<i2").tobytes()
-        return cls(source, min(peak, 1.0), pcm)
+        pcm = np.rint(centred / (peak or 1) * (2**15 - 1)).astype("<i2").tobytes()
+        return cls(source, pcm, min(peak, 1.0))
 
     @property
     def duration_s(self) -> float:
@@ -48,7 +46,7 @@ class Recording(msgspec.Struct, frozen=True):
 
     def samples(self) -> NDArray[np.float32]:
         """The audio at its original level."""
-        return np.frombuffer(self.pcm, "<i2") * np.float32(self.peak / _FULL_SCALE)
+        return np.frombuffer(self.pcm, "<i2") * np.float32(self.peak / 2**15)
 
 
 class Addition(msgspec.Struct, frozen=True):

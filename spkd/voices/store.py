@@ -83,7 +83,7 @@ class Store:
 
     def addition(self, addition_id: int) -> Addition:
         rows = self._db.execute(
-            f"SELECT name, time, digest, source, peak, pcm FROM {_RECORDINGS}"
+            f"SELECT name, time, digest, source, pcm, peak FROM {_RECORDINGS}"
             " WHERE addition.id = ? ORDER BY recording.id",
             [addition_id],
         )
@@ -96,6 +96,10 @@ class Store:
                     "or forget that speaker and enroll them again"
                 )
         return Addition(time, recordings)
+
+    def audio(self, name: str) -> list[Floats]:
+        additions = map(self.addition, self.addition_ids(name))
+        return [recording.samples() for each in additions for recording in each.recordings]
 
     def add(self, name: str, addition: Addition, speech_s: float) -> None:
         key = name_key(name)

@@ -1,0 +1,141 @@
+"""`spkd model`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from spkd.cli.options import UNCALIBRATED, engine_option, open_voices, ready_recogniser
+from spkd_client.cli.program import echo_json, examples, json_option, remark, say
+from spkd_client.errors import SpkdError
+from spkd_client.terminal import progress_bar
+
+if TYPE_CHECKING:
+    from spkd.api import Voices
+    from spkd.model_files import ModelFiles
+
+
+@click.group(
+    epilog=examples(
+        "spkd model pull",
+        "spkd model install other.onnx && spkd model calibrate speakers",
+    )
+)
+def model() -> None:
+    """Get and manage models for the neural engine.
+
+    The model last pulled or installed is the default, for a running daemon too. Nobody needs to
+    enroll again: voiceprints are rebuilt from the stored audio.
+    """
+
+
+@model.command(epilog=examples("spkd model pull"))
+def pull() -> None:
+    """Download the recommended model (28 MB) and use it."""
+    from spkd.model_files import RECOMMENDED
+
+    files = _model_files()
+    files.choose(path := files.pull(RECOMMENDED))
+    _switch(to=path)
+
+
+@model.command(epilog=examples("spkd model install ~/Downloads/campplus.onnx"))
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def install(file: Path) -> None:
+    """Copy in an ONNX speaker model and use it."""
+    files = _model_files()
+    files.choose(path := files.install(file, file.stem))
+    _switch(to=path)
+
+
+@model.command(epilog=examples("spkd model use campplus-zh-en"))
+@click.argument("name")
+def use(name: str) -> None:
+    """Go back to a model that is installed."""
+    files = _model_files()
+    files.choose(path := files.find(name))
+    _switch(to=path)
+
+
+@model.command(epilog=examples("spkd model remove campplus-zh-en"))
+@click.argument("name")
+def remove(name: str) -> None:
+    """Delete an installed model.
+
+    If it was the default, the built-in engine takes over.
+    """
+    files = _model_files()
+    files.remove(files.find(name))
+    say(f"Removed {name}.")
+    _switch()
+
+
+@model.command("list", epilog=examples("spkd model list", "spkd model list --json"))
+@json_option
+def list_models(as_json: bool) -> None:
+    """Show the installed models."""
+    settings, paths = _local_voices().settings, _model_files().installed()
+    for path in paths:
+        size, in_use = path.stat().st_size, settings.engine == "neural" and path == settings.model
+        if as_json:
+            echo_json({"name": path.stem, "file": str(path), "bytes": size, "in_use": in_use})
+        else:
+            say(f"{size / 1e6:4.0f} MB  {'in use' if in_use else '':6}  {path.stem}")
+    if not paths:
+        remark("No model is installed; `spkd model pull` gets one.")
+
+
+@model.command(epilog=examples("spkd model calibrate speakers"))
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@engine_option
+def calibrate(folder: Path, engine: str | None) -> None:
+    """Learn what the scores of the model in use mean.
+
+    FOLDER has a subfolder of recordings for each of many speakers, best from several days. They
+    are not enrolled. A model for which spkd ships no calibration names nobody until this has run.
+    """
+    from spkd.api import reload_daemon
+    from spkd.lab.calibrate import calibrate
+    from spkd.voices.recogniser import calibrations_folder, engine_for
+
+    voices = _local_voices(engine)
+    with progress_bar("Calibrating") as progress:
+        calibration = calibrate(engine_for(voices.settings), folder, progress)
+    for each in (voices.home.data, calibrations_folder(voices.home)):
+        each.mkdir(0o700, parents=True, exist_ok=True)
+    calibration.save(calibrations_folder(voices.home))
+    reload_daemon(voices.home)
+    say(f"Calibrated {voices.settings.engine}.")
+
+
+def _local_voices(engine: str | None = None) -> "Voices":
+    voices = open_voices(engine)
+    if voices.is_remote:
+        raise SpkdError(
+            "the system's daemon keeps its models to itself; run this as `sudo -u spkd spkd model`"
+        )
+    return voices
+
+
+def _model_files() -> "ModelFiles":
+    from spkd.model_files import ModelFiles
+
+    return ModelFiles(_local_voices().home)
+
+
+def _switch(to: Path | None = None) -> None:
+    """Build the voiceprints here, with progress, so that the daemon has only to load them."""
+    from spkd.api import reload_daemon
+
+    voices = _local_voices()
+    recogniser, settings = ready_recogniser(voices), voices.settings
+    reload_daemon(voices.home)
+    in_use = settings.model if settings.engine == "neural" else None
+    say(f"The engine is {settings.engine}" + (f", with {in_use.stem}." if in_use else "."))
+    if to and in_use != to.resolve():
+        remark(
+            f"{to.stem} is installed, but the engine or model setting overrides it; remove that "
+            f"from {voices.home.config} or the environment."
+        )
+    if not recogniser.calibration:
+        remark(UNCALIBRATED)
