@@ -7,9 +7,9 @@ program = Program(
     {name: f"spkd_client.cli.{name}" for name in ("push", "listen", "devices", "service")},
     help="Send audio to an spkd daemon, and hear from it who is speaking.",
     epilog=examples(
-        "spkd-client devices",
-        "spkd-client push --mic --credentials kitchen.key",
-        "spkd-client service install node --credentials kitchen.key",
+        "spkd devices",
+        "spkd push --mic --credentials kitchen.key",
+        "spkd service install node --credentials kitchen.key",
     ),
 )
 

@@ -4,10 +4,12 @@ import importlib
 import io
 import json
 import os
+import re
 import signal
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import NoReturn
 
 import click
@@ -42,7 +44,9 @@ def until_stopped() -> Iterator[None]:
 
 
 def examples(*lines: str) -> str:
-    """An epilog for `--help` that click leaves unwrapped."""
+    """An epilog for `--help` that click leaves unwrapped. Write each with `spkd`."""
+    if Path(sys.argv[0]).name == "spkd-client":
+        lines = tuple(re.sub(r"\bspkd(?= )", "spkd-client", line) for line in lines)
     return "\n  ".join(["\b\nExamples:", *lines])
 
 

@@ -66,9 +66,12 @@ def install(words: tuple[str, ...]) -> None:
         text = text.replace("[Service]\n", f"[Service]\nEnvironment={setting}\n")
     path = platformdirs.user_config_path("systemd") / "user" / f"{unit.name}.service"
     path.parent.mkdir(parents=True, exist_ok=True)
+    replaced = path.exists()
     path.write_text(text, "utf-8")
     say(f"Wrote {path}. To start it, now and at every login:")
-    say(f"  systemctl --user enable {unit.name} && systemctl --user restart {unit.name}")
+    say(f"  systemctl --user daemon-reload && systemctl --user enable --now {unit.name}")
+    if replaced:
+        say(f"If it is running already: systemctl --user restart {unit.name}")
     say("To start it at boot instead, add:")
     say("  loginctl enable-linger")
 

@@ -1,0 +1,96 @@
+"""The shipped units, and those that `spkd service` makes of them, as systemd reads them."""
+
+import importlib.util
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from spkd_client.cli import service
+from tests.command import run
+from tests.needs import need
+from tests.packaging.environment import ROOT
+
+UNITS = sorted((ROOT / "systemd").glob("*/*.service"))
+SYSTEM_UNITS = [unit for unit in UNITS if unit.parent.name == "system"]
+
+
+def analyze(*arguments, **env):
+    need(shutil.which("systemd-analyze"), "systemd-analyze")
+    command = ["systemd-analyze", *arguments]
+    done = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def verify(path, user, **env):
+    """Without --recursive-errors, a misspelt key would pass."""
+    scope = "--user" if user else "--system"
+    options = ["--recursive-errors=no", "--man=no", scope]
+    return analyze("verify", *options, path, XDG_RUNTIME_DIR=str(path.parent), **env)
+
+
+@pytest.fixture
+def installed(tmp_path, monkeypatch):
+    need(importlib.util.find_spec("pyaudio"), "PyAudio")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    return tmp_path / "systemd/user"
+
+
+@pytest.mark.parametrize("unit", UNITS, ids=lambda unit: f"{unit.parent.name}/{unit.name}")
+def test_systemd_accepts_every_line(unit, tmp_path):
+    copy = tmp_path / unit.name
+    copy.write_text(re.sub(r"ExecStart=\S+", "ExecStart=/bin/true", unit.read_text()))
+    assert verify(copy, user=unit.parent.name == "user") == ""
+
+
+@pytest.mark.parametrize("unit", SYSTEM_UNITS, ids=lambda unit: unit.name)
+def test_system_units_are_hardened(unit):
+    report = analyze("security", "--offline=true", unit)
+    assert float(re.search(r"Overall exposure level.*: ([\d.]+)", report)[1]) <= 2.5
+
+
+def test_install_writes_a_unit_for_this_installation_and_this_home(installed, home):
+    assert "systemctl --user" in run("service", "install").out
+    text = (installed / "spkd.service").read_text()
+    assert f"{sys.executable} -P -m spkd serve --mic\n" in text.replace('"', "")
+    assert f"Environment=SPKD_HOME={home}\n" in text
+    assert verify(installed / "spkd.service", user=True) == ""
+
+
+def test_options_reach_the_command_as_they_were_typed(installed, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my node.key").touch()
+    name = 'Zoë\'s "100%" mic\\; %h'
+    assert not run("service", "install", "node", "--mic", name, "--credentials=my node.key").status
+    dump = verify(installed / "spkd-node.service", user=True, SYSTEMD_LOG_LEVEL="debug")
+    line = re.search("Command Line: (.*)", dump)[1]
+    assert line.endswith(
+        f'--mic "Zoë\'s \\"100%\\" mic\\\\; %h" --credentials "{tmp_path}/my node.key"'
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["deamon"], "choose from daemon"),
+        (["--mike"], "No such option"),
+        (["node", "--channel", "0"], "--channel"),
+        (["node", "--credentials", "absent.key"], "absent.key does not exist"),
+    ],
+)
+def test_a_unit_that_could_not_start_is_not_written(installed, words, cause):
+    assert cause in run("service", "install", *words).refusal
+    assert not installed.exists()
+
+
+def test_a_system_unit_is_printed_only_for_an_installation_that_it_can_see(monkeypatch, tmp_path):
+    monkeypatch.setattr(service, "_HIDDEN_FROM_SYSTEM_UNITS", [sys.prefix])
+    assert "/opt/spkd" in run("service", "system").refusal
+    monkeypatch.setattr(service, "_HIDDEN_FROM_SYSTEM_UNITS", [])
+    (tmp_path / "spkd.service").write_text(run("service", "system").out)
+    assert "Group=spkd" in (tmp_path / "spkd.service").read_text()
+    assert verify(tmp_path / "spkd.service", user=False) == ""
