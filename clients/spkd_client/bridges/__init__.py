@@ -1,0 +1,1 @@
+"""Bridges to Home Assistant, built on the daemon's public sockets."""

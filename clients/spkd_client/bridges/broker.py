@@ -1,0 +1,213 @@
+"""A connection to an MQTT broker that comes back by itself, and restores what was retained."""
+
+import asyncio
+import json
+import socket
+import ssl
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Self
+from urllib.parse import unquote, urlsplit
+
+import aiomqtt
+from aiomqtt.exceptions import MqttConnectError
+
+from spkd_client.aio import side_by_side
+from spkd_client.errors import SpkdError
+from spkd_client.link import Notify
+from spkd_client.wire import Fields
+
+PASSWORD_VARIABLE = "SPKD_MQTT_PASSWORD"
+
+_PORTS = {"mqtt": 1883, "mqtts": 8883}
+_KEEPALIVE_S = 15  # The broker publishes the will after half as long again.
+_TIMEOUT_S = 5.0
+_RETRY_S = (0.25, 0.5, 1, 2, 5)
+_MAX_WAITING = 4096
+
+
+@dataclass(frozen=True)
+class Account:
+    """Where the broker is, and how to get in."""
+
+    host: str
+    port: int
+    username: str | None
+    password: str | None = field(repr=False)
+    tls: ssl.SSLContext | None
+
+    @classmethod
+    def parse(
+        cls, url: str, password: str | None, ca: Path | None, certificate: Path | None
+    ) -> Self:
+        try:
+            parts = urlsplit(url if "://" in url else f"mqtt://{url}")
+            usual_port, host = _PORTS[parts.scheme], parts.hostname or ""
+            port = parts.port or usual_port
+            if not host.encode("idna") or parts.path.strip("/") or parts.query or parts.fragment:
+                raise ValueError
+        except (KeyError, ValueError):
+            # The address is not repeated, since there may be a password in it.
+            raise SpkdError(
+                "--broker is not an address: write mqtt://[USER@]HOST[:PORT], or mqtts:// for TLS"
+            ) from None
+        if parts.password is not None:
+            raise SpkdError(
+                f"others can read a command line: put the password in {PASSWORD_VARIABLE}"
+            )
+        if password and not parts.username:
+            raise SpkdError(f"{PASSWORD_VARIABLE} needs a user: write --broker mqtt://USER@HOST")
+        if parts.scheme == "mqtt" and (ca or certificate):
+            raise SpkdError("certificates are for TLS: write --broker mqtts://HOST")
+        tls = _tls_context(ca, certificate) if parts.scheme == "mqtts" else None
+        return cls(host, port, parts.username and unquote(parts.username), password, tls)
+
+    def __str__(self) -> str:
+        return f"the broker at {self.host}, port {self.port}"
+
+
+def _tls_context(ca: Path | None, certificate: Path | None) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=ca)
+    except OSError:
+        raise SpkdError(f"cannot use {ca}: give a CA's certificate in PEM form") from None
+    try:
+        if certificate:
+            context.load_cert_chain(certificate, password="")  # and never a prompt
+    except OSError:
+        raise SpkdError(
+            f"cannot use {certificate}: give a PEM file with a certificate and its unencrypted key"
+        ) from None
+    return context
+
+
+class _Message(NamedTuple):
+    topic: str
+    payload: str
+    retain: bool
+    taken: asyncio.Event
+
+
+class Broker:
+    """Publishes in order. `availability` is a topic that says `offline` once this is gone.
+
+    `on_message` maps topic filters to what is called with the topic and payload of each message.
+    """
+
+    def __init__(self, account: Account, availability: str, notify: Notify) -> None:
+        self.availability = availability
+        self.on_message: dict[str, Callable[[str, bytes], object]] = {}
+        self._account = account
+        self._notify = notify
+        self._held: dict[str, str] = {}
+        self._waiting: asyncio.Queue[_Message] | None = None  # None without a connection
+
+    @property
+    def held(self) -> Mapping[str, str]:
+        return self._held
+
+    def hold(self, topic: str, value: str | Fields) -> None:
+        """Keep a value retained, through restarts of the broker too."""
+        payload = _encode(value)
+        if self._held.get(topic) != payload:
+            self._held[topic] = payload
+            self._queue(topic, payload, retain=True)
+
+    def emit(self, topic: str, value: Fields) -> asyncio.Event:
+        """Publish now or never: late news would set off automations at the wrong time.
+
+        The event is set when the broker has the message, or at once if there is no broker.
+        """
+        return self._queue(topic, _encode(value), retain=False)
+
+    def repeat(self) -> None:
+        """Publish all that is held again. Availability is last, so that nothing stale shows."""
+        for topic in sorted(self._held, key=self.availability.__eq__):
+            self._queue(topic, self._held[topic], retain=True)
+
+    async def run(self) -> None:
+        """Stay connected. Only a refusal at the first try is an error: the options are wrong."""
+        failures, is_first, told = 0, True, ""
+        while True:
+            try:
+                async with self._client() as client:
+                    failures, is_first, told = 0, False, ""
+                    self._notify(f"connected to {self._account}")
+                    await self._serve(client)
+            except aiomqtt.MqttError as error:
+                if (remedy := _remedy(error)) and is_first:
+                    raise SpkdError(f"cannot use {self._account} ({error}): {remedy}") from None
+                if told != (told := str(error)):
+                    self._notify(f"waiting for {self._account} ({error})")
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError  # which a failure to disconnect has hidden
+            await asyncio.sleep(_RETRY_S[min(failures, len(_RETRY_S) - 1)])
+            failures, is_first = failures + 1, False
+
+    def _client(self) -> aiomqtt.Client:
+        account = self._account
+        return aiomqtt.Client(
+            account.host,
+            account.port,
+            username=account.username,
+            password=account.password,
+            tls_context=account.tls,
+            # A new connection then displaces a dead one, whose will cannot come after our `online`.
+            identifier=self.availability.removesuffix("/availability").replace("/", "-"),
+            will=aiomqtt.Will(self.availability, "offline", qos=1, retain=True),
+            keepalive=_KEEPALIVE_S,
+            timeout=_TIMEOUT_S,
+            socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
+        )
+
+    async def _serve(self, client: aiomqtt.Client) -> None:
+        waiting = self._waiting = asyncio.Queue(_MAX_WAITING)
+
+        async def send() -> None:
+            for topic in self.on_message:
+                await client.subscribe(topic)
+            while True:
+                message = await waiting.get()
+                await client.publish(message.topic, message.payload, 1, message.retain)
+                message.taken.set()
+                if waiting.qsize() >= _MAX_WAITING - 1:  # so some may have been dropped
+                    raise aiomqtt.MqttError("it does not keep up")  # Reconnecting restores all.
+
+        async def receive() -> None:
+            async for message in client.messages:
+                for topic, handle in self.on_message.items():
+                    if message.topic.matches(topic):
+                        handle(message.topic.value, message.payload)
+
+        try:
+            self.repeat()
+            await side_by_side(send(), receive())
+        except asyncio.CancelledError:
+            with suppress(aiomqtt.MqttError):  # A clean disconnect discards the will.
+                await client.publish(self.availability, "offline", 1, retain=True, timeout=1)
+            raise
+        finally:
+            self._waiting = None
+
+    def _queue(self, topic: str, payload: str, retain: bool) -> asyncio.Event:
+        taken = asyncio.Event()
+        if self._waiting is None or self._waiting.full():
+            taken.set()
+        else:
+            self._waiting.put_nowait(_Message(topic, payload, retain, taken))
+        return taken
+
+
+def _encode(value: str | Fields) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _remedy(error: aiomqtt.MqttError) -> str | None:
+    """What to do about a failure that will not pass by itself."""
+    if isinstance(error, MqttConnectError) and error.rc in (134, 135):  # bad login, not authorised
+        return f"check the user in --broker, and {PASSWORD_VARIABLE}"
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return "give its CA with --ca-file, and use the host name that its certificate has"
+    return None

@@ -1,0 +1,42 @@
+"""The Wyoming bridge's own entity: who gave the voice command that is being handled."""
+
+import asyncio
+import math
+import time
+
+from spkd_client.bridges import discovery
+from spkd_client.bridges.broker import Account, Broker
+from spkd_client.bridges.discovery import Topics, reading, sensor, timestamp
+from spkd_client.link import Notify
+from spkd_client.wire import Fields
+
+# How long after its transcript a command's automation may still be about to read the sensor.
+_HANDLING_S = 2.0
+
+
+class CommandSensor:
+    def __init__(self, account: Account, topics: Topics, stream: str, notify: Notify) -> None:
+        self.broker = Broker(account, topics.of(stream, "availability"), notify)
+        self._topic = topics.of(stream, "command")
+        self._released: dict[str | None, float] = {}  # each speaker's latest transcript
+        discovery.repeat_on_birth(self.broker, topics)
+        discovery.announce(
+            self.broker,
+            topics,
+            f"{discovery.slug(stream)}___command",  # No stream's slug ends so.
+            f"{stream} command",
+            speaker=sensor("Speaker", "mdi:account-voice", self._topic),
+        )
+        self.broker.hold(self.broker.availability, "online")
+
+    def publish(self, result: Fields, began: float) -> asyncio.Event:
+        """One sensor cannot name the speakers of two commands at once, so then it names nobody."""
+        now = time.monotonic()
+        since = max(began, now - _HANDLING_S)
+        others = (at for name, at in self._released.items() if name != result["speaker"])
+        overlap = max(others, default=-math.inf) > since
+        self._released = {name: at for name, at in self._released.items() if now - at < _HANDLING_S}
+        self._released[result["speaker"]] = now
+        shown = {"speaker": None} if overlap else result
+        value = reading(shown, overlap=overlap, time=timestamp(time.time()))
+        return self.broker.emit(self._topic, value)

@@ -1,0 +1,87 @@
+"""Topics, and the messages by which Home Assistant discovers what is on them."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from spkd_client.bridges.broker import Broker
+from spkd_client.turns import who
+from spkd_client.wire import Fields
+
+
+@dataclass(frozen=True)
+class Topics:
+    prefix: str
+    discovery_prefix: str
+
+    def of(self, stream: str, leaf: str) -> str:
+        return f"{self.prefix}/{slug(stream)}/{leaf}"
+
+
+def slug(name: str) -> str:
+    """A name in the few characters that discovery takes. Different names stay different."""
+    if re.fullmatch(r"[a-z0-9]+([_-][a-z0-9]+)*", name):
+        return name
+    readable = "_".join(re.findall(r"[a-z0-9]+", name.lower()))
+    return f"{readable}__{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def label(event: Fields) -> str:
+    """A sensor's state: a name, a guest's label, `unknown`, `listening` or `silence`."""
+    return event["state"] if event.get("state") in ("silence", "listening") else who(event)
+
+
+def reading(event: Fields, **attributes: object) -> Fields:
+    """What a sensor or an event says about a decision, a turn or a result."""
+    confidence = event.get("confidence")
+    return {
+        "speaker": label(event),
+        "known": event["speaker"] is not None,
+        "confidence": confidence and round(confidence, 3),
+        **attributes,
+    }
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
+
+
+def sensor(name: str, icon: str, topic: str) -> Fields:
+    return {
+        "platform": "sensor",
+        "name": name,
+        "icon": icon,
+        "state_topic": topic,
+        "value_template": "{{ value_json.speaker }}",
+        "json_attributes_topic": topic,
+    }
+
+
+def announce(broker: Broker, topics: Topics, key: str, name: str, **components: Fields) -> None:
+    """Make a device known by its `key`, which must never change."""
+    identifier = f"{slug(topics.prefix)}_{key}"
+    broker.hold(
+        f"{topics.discovery_prefix}/device/{identifier}/config",
+        {
+            "device": {"identifiers": [identifier], "name": f"{topics.prefix} {name}"},
+            "origin": {"name": "spkd"},
+            "availability_topic": broker.availability,
+            # Acknowledged at once, a message does not keep the next in the broker's TCP buffer.
+            "qos": 1,
+            "components": {
+                part: component | {"unique_id": f"{identifier}.{part}"}
+                for part, component in components.items()
+            },
+        },
+    )
+
+
+def repeat_on_birth(broker: Broker, topics: Topics) -> None:
+    """Home Assistant says when it has started, and expects to be told everything again."""
+
+    def on_status(topic: str, payload: bytes) -> None:
+        if payload == b"online":
+            broker.repeat()
+
+    broker.on_message[f"{topics.discovery_prefix}/status"] = on_status

@@ -1,0 +1,167 @@
+"""`bridge`"""
+
+import os
+import re
+from collections.abc import Callable
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from spkd_client.cli.options import credentials_option
+from spkd_client.cli.program import examples, remark
+from spkd_client.extras import needs_extra
+
+if TYPE_CHECKING:
+    from spkd_client.bridges.broker import Account
+    from spkd_client.bridges.discovery import Topics
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.group()
+def bridge() -> None:
+    """Tell Home Assistant who is speaking."""
+
+
+def _topic(text: str) -> str:
+    if not re.fullmatch(r"[\w-]{1,64}(/[\w-]{1,64}){0,7}", text):
+        raise ValueError("use letters, digits, _ and -, with / between levels")
+    return text
+
+
+def _broker_options(default: str | None, purpose: str) -> Callable[[Any], Any]:
+    options = [
+        click.option(
+            "--broker",
+            default=default,
+            metavar="URL",
+            help=f"{purpose}: mqtt://[USER@]HOST[:PORT], or mqtts:// for TLS. "
+            "The password is read from SPKD_MQTT_PASSWORD.",
+        ),
+        click.option("--ca-file", type=_FILE, help="Trust this CA, and not the system's."),
+        click.option("--cert-file", type=_FILE, help="A client certificate, with its key."),
+        click.option(
+            "--topic", type=_topic, default="spkd", metavar="PREFIX", help="Publish under this."
+        ),
+        click.option(
+            "--discovery-prefix",
+            type=_topic,
+            default="homeassistant",
+            metavar="PREFIX",
+            help="Where Home Assistant looks for devices.",
+        ),
+    ]
+
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _read_broker_options(
+    broker: str, ca_file: Path | None, cert_file: Path | None, topic: str, discovery_prefix: str
+) -> tuple["Account", "Topics"]:
+    with needs_extra("mqtt"):
+        from spkd_client.bridges.broker import PASSWORD_VARIABLE, Account
+        from spkd_client.bridges.discovery import Topics
+
+    password = os.environ.get(PASSWORD_VARIABLE) or None
+    return Account.parse(broker, password, ca_file, cert_file), Topics(topic, discovery_prefix)
+
+
+@bridge.command(
+    context_settings={"show_default": True},
+    epilog=examples(
+        "SPKD_MQTT_PASSWORD=... spkd bridge mqtt --broker mqtt://spkd@homeassistant.local",
+        "spkd bridge mqtt --broker mqtts://broker.lan --ca-file ca.pem --stream kitchen",
+    ),
+)
+@_broker_options("mqtt://localhost", "The broker")
+@click.option(
+    "--stream", "streams", metavar="NAME", multiple=True, help="Only this stream; may be repeated."
+)
+@credentials_option
+def mqtt(streams: tuple[str, ...], credentials: Path | None, **broker: Any) -> None:
+    """Publish each stream's speaker, last speaker and turns, with MQTT discovery."""
+    account, topics = _read_broker_options(**broker)
+
+    from spkd_client.aio import run_until_stopped
+    from spkd_client.bridges.mqtt import bridge_mqtt
+
+    run_until_stopped(bridge_mqtt(account, topics, streams, credentials, remark))
+
+
+@bridge.command(
+    context_settings={"show_default": True},
+    epilog=examples(
+        "spkd bridge wyoming --stt tcp://127.0.0.1:10300 --broker mqtt://localhost",
+        "spkd bridge wyoming --prefix --host 192.168.1.10 --allow 192.168.1.20",
+    ),
+)
+@click.option(
+    "--stt", default="tcp://127.0.0.1:10300", metavar="URI", help="The speech-to-text server."
+)
+@click.option(
+    "--host",
+    type=lambda text: str(ip_address(text)),
+    default="127.0.0.1",
+    metavar="ADDRESS",
+    help="Listen on this IP address. Beyond loopback it needs --allow.",
+)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=10301, metavar="PORT", help="Listen here."
+)
+@click.option(
+    "--allow",
+    type=lambda text: ip_network(text, strict=False),
+    multiple=True,
+    metavar="ADDRESS",
+    help="Admit only this peer or network; may be repeated.",
+)
+@click.option("--stream", default="assist", metavar="NAME", help="What the daemon calls the audio.")
+@click.option("--prefix", is_flag=True, help="Put `[name] ` before each transcript.")
+@click.option(
+    "--wait",
+    type=click.IntRange(30, 5000),
+    default=90,
+    metavar="MS",
+    help="The longest that a transcript is held back.",
+)
+@_broker_options(None, "Publish each command's speaker here first")
+@credentials_option
+def wyoming(
+    stt: str,
+    host: str,
+    port: int,
+    allow: tuple[IPv4Network | IPv6Network, ...],
+    stream: str,
+    prefix: bool,
+    wait: int,
+    credentials: Path | None,
+    **broker: Any,
+) -> None:
+    """Stand before a Wyoming speech-to-text server, and say who gave each voice command."""
+    if not allow and not ip_address(host).is_loopback:
+        raise click.UsageError("Wyoming has no authentication, so name the peers with --allow")
+
+    from spkd_client.aio import run_until_stopped, side_by_side
+    from spkd_client.bridges.utterance import Ears
+    from spkd_client.credentials import Credentials
+
+    with needs_extra("wyoming"):
+        from spkd_client.bridges.wyoming import Announcer, Proxy
+
+    ears = Ears(stream, Credentials.load(credentials) if credentials else None, remark)
+    sensor = None
+    if broker["broker"]:
+        account, topics = _read_broker_options(**broker)
+        from spkd_client.bridges.command_sensor import CommandSensor
+
+        sensor = CommandSensor(account, topics, stream, remark)
+    announcer = Announcer(wait / 1000, prefix, sensor.publish if sensor else None, remark)
+    serving = Proxy(stt, allow, ears, announcer, remark).serve(host, port)
+    run_until_stopped(side_by_side(serving, sensor.broker.run()) if sensor else serving)

@@ -1,0 +1,34 @@
+"""`dashboard`"""
+
+import click
+
+from spkd_client.cli.program import examples, say
+from spkd_client.extras import needs_extra
+
+
+@click.command(epilog=examples("spkd dashboard --open", "spkd dashboard --port 0"))
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=7755,
+    metavar="PORT",
+    help="The port on 127.0.0.1: 7755 unless given, and 0 for any free one.",
+)
+@click.option("--open", "in_browser", is_flag=True, help="Open the page in a browser.")
+def dashboard(port: int, in_browser: bool) -> None:
+    """Serve a live page of speakers, talk time and voices.
+
+    It is for this machine only. The address that it prints holds a token, new each time, and
+    whoever has that can watch the streams and change the voices.
+    """
+    from spkd_client.aio import run_until_stopped
+
+    with needs_extra("dashboard"):
+        from spkd_client.dashboard.server import serve
+
+    def on_ready(url: str) -> None:
+        say(f"The dashboard is at {url}")
+        if in_browser:
+            click.launch(url)
+
+    run_until_stopped(serve(port, on_ready))
