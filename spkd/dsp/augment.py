@@ -80,12 +80,14 @@ def random_room(samples: Floats, rng: Generator) -> Floats:
 
 def random_line(samples: Floats, rng: Generator) -> Floats:
     """A narrow band, between a telephone's and plain 8 kHz sampling."""
-    return band_limit(samples, rng.uniform(60, 380), rng.uniform(3200, 3900), rng.integers(4, 13))
+    return band_limit(
+        samples, rng.uniform(60, 380), rng.uniform(3200, 3900), int(rng.integers(4, 13))
+    )
 
 
 def random_noise(length: int, rng: Generator, noises: Sequence[Floats] = ()) -> Floats:
     if noises and rng.random() < 0.5:
-        return excerpt(noises[rng.integers(len(noises))], length, rng)
+        return excerpt(noises[int(rng.integers(len(noises)))], length, rng)
     return white_noise(length, rng) if rng.random() < 0.3 else coloured_noise(length, rng)
 
 

@@ -14,6 +14,7 @@ BIN_HZ = np.fft.rfftfreq(FFT_SIZE, 1 / RATE)
 POVEY = (np.hanning(WINDOW) ** 0.85).astype(np.float32)
 HAMMING = np.hamming(WINDOW).astype(np.float32)
 PRE_EMPHASIS = 0.97
+EMPHASIS_GAIN = abs(np.fft.rfft([1, -PRE_EMPHASIS], FFT_SIZE)).astype(np.float32) ** 2
 _CACHED_BLOCKS = 16  # this many fit a core's own cache through all passes
 
 

@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from spkd.dsp import BLOCK_FRAMES, HOP, RATE, Flags, Floats, Indices
+from spkd.dsp import BLOCK_FRAMES, HOP, Flags, Floats, Indices
 from spkd.dsp.frames import (
     BIN_HZ,
     CONTEXT,
+    EMPHASIS_GAIN,
     FFT_SIZE,
     POVEY,
-    PRE_EMPHASIS,
     power_spectra,
     to_blocks,
     windows,
@@ -31,9 +31,8 @@ INAUDIBLE = 1e-12  # under the step of 16-bit audio
 
 def _band_weights() -> Floats:
     """(bins, BANDS) from a spectrum to mean square, with the pre-emphasis undone."""
-    emphasis = abs(1 - PRE_EMPHASIS * np.exp(-2j * np.pi * BIN_HZ / RATE)) ** 2
     member = np.digitize(BIN_HZ, BAND_EDGES_HZ)[:, None] == np.arange(1, BANDS + 1)
-    return np.asarray(member / emphasis[:, None] * 2 / FFT_SIZE / (POVEY @ POVEY), np.float32)
+    return np.asarray(member / EMPHASIS_GAIN[:, None] * 2 / FFT_SIZE / (POVEY @ POVEY))
 
 
 _BAND_WEIGHTS = _band_weights()
