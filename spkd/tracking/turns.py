@@ -1,0 +1,69 @@
+"""Turns in hindsight: a piece joins one only once the next few pieces have been heard."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from spkd.dsp import Floats
+from spkd.tracking.cutter import Piece
+from spkd.tracking.evidence import BLOCKS
+from spkd.tracking.recogniser import Recogniser
+
+_HINDSIGHT = 4  # pieces
+_LONGEST_BLOCKS = 600  # A monologue is reported as it goes on.
+_SOUND_BLOCKS = 300
+
+
+@dataclass(slots=True)
+class Turn:
+    start: int  # in frames
+    end: int
+    evidence: Floats
+    sound: list[Floats]  # its first blocks, for as long as it may be a guest's
+
+
+class Ledger:
+    """In `cuts`, a bit for each piece, lowest the latest, is set where a turn seems to begin."""
+
+    def __init__(self) -> None:
+        self.open: Turn | None = None
+        self.waiting: list[Piece] = []
+
+    def add(self, recogniser: Recogniser, piece: Piece, cuts: int) -> Iterator[Turn]:
+        """Yield the turn that is now known to be over, if any."""
+        self.waiting.append(piece)
+        if len(self.waiting) > _HINDSIGHT:
+            yield from self._settle(recogniser, cuts)
+
+    def flush(self, recogniser: Recogniser, cuts: int) -> Iterator[Turn]:
+        while self.waiting:
+            yield from self._settle(recogniser, cuts)
+        if self.open:
+            yield self.open
+        self.open = None
+
+    def _settle(self, recogniser: Recogniser, cuts: int) -> Iterator[Turn]:
+        turn, is_cut = self.open, cuts >> (len(self.waiting) - 1) & 1
+        if turn and (
+            turn.evidence[BLOCKS] >= _LONGEST_BLOCKS
+            or (is_cut and not self._goes_on(recogniser, turn, cuts))
+        ):
+            yield turn
+            turn = None
+        piece = self.waiting.pop(0)
+        if turn is None:
+            self.open = Turn(piece.start, piece.end, piece.evidence.copy(), piece.sound)
+            return
+        turn.end = piece.end
+        turn.evidence += piece.evidence
+        if len(turn.sound) < _SOUND_BLOCKS:
+            turn.sound += piece.sound
+
+    def _goes_on(self, recogniser: Recogniser, turn: Turn, cuts: int) -> bool:
+        """A cut is undone if both sides get the same name."""
+        after = self.waiting[0].evidence
+        for age, piece in enumerate(self.waiting[1:], 2):
+            if cuts >> (len(self.waiting) - age) & 1:
+                break
+            after = after + piece.evidence
+        name = recogniser.answer(turn.evidence).speaker
+        return name is not None and name == recogniser.answer(after).speaker

@@ -1,0 +1,40 @@
+"""Notices an enrolment in which two people speak."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from spkd.dsp import Floats
+from spkd.engines.enrolment import excerpts, speech_in
+from spkd.engines.prototypes import unit
+from spkd.tracking.recogniser import Recogniser
+
+_MOST_S = 60
+_PIECE_BLOCKS = 15
+_FEWEST_PIECES = 3  # of either voice
+_ONE_VOICE_ABOVE = 0.3
+
+
+def has_two_voices(recogniser: Recogniser, recordings: Sequence[Floats]) -> bool:
+    """Errs towards one: a person on two microphones, or reading two parts, must get through."""
+    return kinship(recogniser, recordings) < _ONE_VOICE_ABOVE
+
+
+def kinship(recogniser: Recogniser, recordings: Sequence[Floats]) -> float:
+    """Split the pieces where they differ most: how alike are the sides, against each within?"""
+    parts = excerpts(recordings, _MOST_S)
+    front_end = recogniser.engine.features
+    batches = [p for part in parts for p in speech_in(front_end, part, _PIECE_BLOCKS)]
+    if sum(len(batch.features) for batch in batches) < 2 * _FEWEST_PIECES:
+        return 1.0
+    vectors = unit(recogniser.gallery.hear(batches)[0])
+    side = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)[0][:, 0] > 0
+    one, other = vectors[side], vectors[~side]
+    if min(len(one), len(other)) < _FEWEST_PIECES:
+        return 1.0
+    return float((one @ other.T).mean() / np.sqrt(_within(one) * _within(other)))
+
+
+def _within(vectors: Floats) -> float:
+    """The mean cosine between different ones."""
+    return max(float((vectors @ vectors.T)[~np.eye(len(vectors), dtype=bool)].mean()), 1e-3)
