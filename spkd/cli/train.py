@@ -1,0 +1,37 @@
+"""`spkd train`"""
+
+from pathlib import Path
+
+import click
+
+from spkd_client.cli.program import examples, say
+from spkd_client.errors import SpkdError
+from spkd_client.terminal import progress_bar
+
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+@click.command(epilog=examples("spkd train speakers --noise sounds --output background.npz"))
+@click.argument("folder", type=_FOLDER)
+@click.option("--noise", type=_FOLDER, help="Everyday sounds, to mix in beside synthetic noise.")
+@click.option(
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    required=True,
+    help="The .npz file to write.",
+)
+def train(folder: Path, noise: Path | None, output: Path) -> None:
+    """Train a background model for the gmm engine.
+
+    FOLDER has a subfolder of recordings for each of many speakers; a few seconds of each will do.
+    To use the result, give its path as the `model` setting, and run `spkd model calibrate`.
+    """
+    from spkd.lab import train as training
+    from spkd.lab.corpus import read_noises
+    from spkd.voices.atomic import replacing
+
+    if output.suffix != ".npz":
+        raise SpkdError(f"{output}: the name of a background model must end in .npz")
+    with replacing(output) as file, progress_bar("Training") as progress:
+        training.train(folder, read_noises(noise), progress).save(file)
+    say(f"Wrote {output}.")

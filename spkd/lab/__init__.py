@@ -1,0 +1,1 @@
+"""Training, calibration and evaluation: work on folders of speakers, away from the daemon."""

@@ -1,0 +1,173 @@
+"""Learns what an engine's scores mean, by logistic regression on simulated trials."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.random import Generator
+from sklearn.linear_model import LogisticRegression
+
+from spkd.dsp import Flags, Floats
+from spkd.engines import Engine, Population
+from spkd.lab.corpus import Person, read_people
+from spkd.lab.trials import NOBODY, Trials, Utterance, simulate
+from spkd.tracking.calibration import Calibration, Scale, scarcity
+from spkd.tracking.evidence import lengths, qualities
+from spkd.tracking.guests import SAME_ABOVE
+from spkd_client.errors import SpkdError
+
+FEWEST_SPEAKERS = 12
+_RIVALS, _OTHERS = 8, 8  # of the wrong voices for each stretch: the closest, and some of the rest
+_HOUSEMATE = 4  # how much more a wrong voice counts if it was enrolled in the same home
+# A fit is best near the odds that it is made for. Names are given at long odds.
+_NAMING_PRIOR, _CONTINUITY_PRIOR, _REUNION_PRIOR = 0.02, 0.5, 0.1
+_GUESTS_REUNITED = 0.7
+
+
+def calibrate(
+    engine: Engine, folder: Path, progress: Callable[[float, float], None] | None = None
+) -> Calibration:
+    people = read_people(folder)
+    if (count := sum(bool(person.enrolment) for person in people)) < FEWEST_SPEAKERS:
+        raise SpkdError(
+            f"{folder} has enough audio of {count} speakers; calibration needs {FEWEST_SPEAKERS} "
+            "or more, each in a subfolder with 20 s of speech or more"
+        )
+    return calibrate_on(engine, people, [person.tests for person in people], [], progress)
+
+
+def calibrate_on(
+    engine: Engine,
+    people: Sequence[Person],
+    population: Population,
+    noises: Sequence[Floats],
+    progress: Callable[[float, float], None] | None = None,
+) -> Calibration:
+    tuning = engine.tune(population, noises)
+    return fit(simulate(engine, tuning, people, noises, progress or (lambda done, total: None)))
+
+
+def fit(trials: Trials) -> Calibration:
+    rng = np.random.default_rng(0)
+    naming, per_scarcity = _fit_naming(trials, rng)
+    continuity, _ = _fit_pairs(trials, *_continuations(trials.utterances, rng), _CONTINUITY_PRIOR)
+    reunion, reunited = _fit_pairs(trials, *_reunions(trials.utterances), _REUNION_PRIOR)
+    recogniser = trials.recogniser
+    tells_guests = bool((reunited > SAME_ABOVE).mean() > _GUESTS_REUNITED)
+    identity, tuning = recogniser.engine.identity, recogniser.tuning
+    return Calibration(identity, tuning, naming, per_scarcity, continuity, reunion, tells_guests)
+
+
+def stretches(utterance: Utterance, rng: Generator) -> list[Floats]:
+    """The evidence at a few moments of a turn, most of them early, when a name is in doubt."""
+    found = list(utterance.others)
+    for count in (1, 1, 2, 3, 5, 9):
+        if count <= len(utterance.pieces):
+            first = rng.integers(len(utterance.pieces) - count + 1) * (rng.random() < 0.6)
+            found.append(utterance.pieces[first : first + count].sum(axis=0))
+    return found
+
+
+def _fit_naming(trials: Trials, rng: Generator) -> tuple[Scale, Floats]:
+    heard = [(each, row) for each in trials.utterances for row in stretches(each, rng)]
+    evidence = np.array([row for _, row in heard])
+    person, home = np.array([(each.person, each.home) for each, _ in heard]).T[..., None]
+    scores, is_own = trials.recogniser.scores(evidence), person == trials.person
+    is_housemate = (home == trials.home) & (home != NOBODY)
+
+    ranks = np.where(is_own, np.inf, -scores).argsort(axis=1).argsort(axis=1)
+    chance = np.where(is_own | is_housemate | (ranks < _RIVALS), 1, _OTHERS / len(trials.person))
+    weights = (np.where(is_housemate, _HOUSEMATE, 1) / np.minimum(chance, 1)).astype(np.float32)
+    rows, voices = np.nonzero(rng.random(scores.shape) < chance)
+
+    found = qualities(evidence, lengths(evidence[:, trials.recogniser.vector]))
+    scale = _blank_scale(found)
+    lack = scarcity(np.array(trials.enrolled_s, np.float32))
+    terms = np.column_stack([scale.terms(found)[rows], lack[voices]])
+    picked = rows, voices
+    fitted = _regress(terms, scores[picked], is_own[picked], weights[picked], _NAMING_PRIOR)
+    return replace(scale, weights=fitted[:-1]), fitted[-1]
+
+
+Pairs = tuple[Floats, Floats, Flags]  # two stretches of speech, and whether they are one person's
+
+
+def _continuations(utterances: Sequence[Utterance], rng: Generator) -> Pairs:
+    """The speech so far, and then either its next piece or a housemate's first."""
+    pairs = []
+    for together in _by_home(utterances):
+        for own in together:
+            others = [other for other in together if other.person != own.person]
+            for end in range(1, len(own.pieces)) if others else ():
+                so_far = own.pieces[rng.integers(end) * (rng.random() < 0.5) : end].sum(axis=0)
+                other = others[rng.integers(len(others))]
+                openings = [other.pieces[0], *other.others[:-1]]
+                interruption = [*openings, *other.pieces][
+                    rng.integers(len(openings) + len(other.pieces))
+                ]
+                pairs += [(so_far, own.pieces[end], True), (so_far, interruption, False)]
+            for glimpse in own.others[1:-1] if others else ():
+                pairs.append((own.pieces[0], glimpse, True))
+    return _columns(pairs)
+
+
+def _reunions(utterances: Sequence[Utterance]) -> Pairs:
+    return _columns(
+        [
+            (
+                one.pieces.sum(axis=0),
+                other.pieces[: 2 + (i + j) % 8].sum(axis=0),
+                one.person == other.person,
+            )
+            for together in _by_home(utterances)
+            for i, one in enumerate(together)
+            for j, other in enumerate(together)
+            if i != j
+        ]
+    )
+
+
+def _by_home(utterances: Sequence[Utterance]) -> list[list[Utterance]]:
+    homes = defaultdict(list)
+    for utterance in utterances:
+        homes[utterance.home].append(utterance)
+    return [together for home, together in homes.items() if home != NOBODY]
+
+
+def _columns(pairs: list[tuple[Floats, Floats, bool]]) -> Pairs:
+    first, second, same = zip(*pairs, strict=True)
+    return np.array(first), np.array(second), np.array(same)
+
+
+def _fit_pairs(
+    trials: Trials, first: Floats, second: Floats, same: Flags, prior: float
+) -> tuple[Scale, Floats]:
+    """Also return the log-likelihood ratios of the pairs that are one person's."""
+    cosines, found = trials.recogniser.pair(first, second)
+    scale = _blank_scale(found)
+    weights = _regress(scale.terms(found), cosines, same, np.ones_like(cosines), prior)
+    scale = replace(scale, weights=weights)
+    return scale, trials.recogniser.likeness(scale, first[same], second[same])
+
+
+def _blank_scale(found: Floats) -> Scale:
+    low, high = np.percentile(found, [0.5, 99.5], axis=0).astype(np.float32)
+    return Scale(low, high + np.float32(1e-3), np.zeros(0, np.float32))
+
+
+def _regress(terms: Floats, scores: Floats, same: Flags, weights: Floats, prior: float) -> Floats:
+    """(terms, 2): what each adds to the slope and to the offset. The first term is one."""
+    if same.all() or not same.any():
+        raise SpkdError(
+            "there is too little speech to calibrate on; add recordings of each speaker"
+        )
+    shares = np.where(same, prior / weights[same].sum(), (1 - prior) / weights[~same].sum())
+    middle, spread = scores[same].mean() / 2 + scores[~same].mean() / 2, scores.std()
+    columns = np.column_stack([terms * ((scores - middle) / spread)[:, None], terms[:, 1:]])
+    model = LogisticRegression(solver="newton-cholesky")
+    model.fit(columns.astype(float), same, sample_weight=weights * shares * same.sum() / prior / 4)
+    slopes, offsets = np.split(model.coef_[0], [terms.shape[1]])
+    offsets = np.r_[model.intercept_ - np.log(prior / (1 - prior)), offsets]
+    return np.column_stack([slopes / spread, offsets - slopes * middle / spread]).astype(np.float32)

@@ -1,0 +1,134 @@
+"""Simulated households, and what the pipeline makes of their speech: the data for calibration.
+
+People who share a room and a microphone sound more alike than those of a corpus do. So each
+household has a synthetic home, where its members enrol and talk, besides being heard elsewhere.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.random import Generator
+
+from spkd.dsp import RATE, Floats, augment
+from spkd.dsp.survey import survey
+from spkd.engines import Engine, Tuning
+from spkd.lab.corpus import Person, utterances
+from spkd.tracking import Recogniser, Voice
+from spkd.tracking.cutter import LIVE, WHOLE
+from spkd.tracking.ear import evidence_in
+
+NOBODY = -1  # the speaker of a noise; the home of what was not recorded in one
+_HOUSEHOLD = 6
+_MOST_UTTERANCES = 12  # of a person
+_MOST_SOUNDS = 150
+_SILENCE = np.zeros(RATE // 2, np.float32)
+
+
+@dataclass(frozen=True)
+class Utterance:
+    person: int
+    home: int
+    pieces: Floats  # (pieces, evidence), as heard live
+    others: list[Floats]  # evidence in the glimpses, and in a part that was heard whole
+
+
+@dataclass
+class Trials:
+    """Evidence is for all of `recogniser`'s voices, of which each person has a few."""
+
+    recogniser: Recogniser
+    person: list[int]  # for each voice
+    home: list[int]
+    enrolled_s: list[float]
+    utterances: list[Utterance] = field(default_factory=list)
+
+
+def simulate(
+    engine: Engine,
+    tuning: Tuning,
+    people: Sequence[Person],
+    noises: Sequence[Floats],
+    progress: Callable[[float, float], None],
+) -> Trials:
+    rng = np.random.default_rng(0)
+    voices: list[Voice] = []
+    owners: list[tuple[int, int]] = []
+    said: list[tuple[int, int, Floats]] = []
+    for home, members in enumerate(_households(len(people), rng)):
+        enrolments, tests = _record(people, members, home, noises, rng)
+        said += tests
+        for person, place, audio in enrolments:
+            if speech_s := sum(survey(recording).speech_s for recording in audio):
+                voices.append(Voice(str(len(voices)), engine.voiceprint(audio), speech_s))
+                owners.append((person, place))
+        progress((home + 1) * _HOUSEHOLD / (len(people) + _HOUSEHOLD), 2)
+    sounds = utterances(noises, 4)
+    for index in rng.permutation(len(sounds))[:_MOST_SOUNDS]:
+        said.append((NOBODY, NOBODY, sounds[index]))
+
+    recogniser = Recogniser(engine, None, voices, tuning=tuning)
+    persons, homes = map(list, zip(*owners, strict=True))
+    trials = Trials(recogniser, persons, homes, [voice.speech_s for voice in voices])
+    for done, (person, place, samples) in enumerate(said):
+        if utterance := _hear(recogniser, person, place, samples, rng):
+            trials.utterances.append(utterance)
+        progress(1 + done / len(said), 2)
+    return trials
+
+
+def _households(people: int, rng: Generator) -> list[list[int]]:
+    groups = np.array_split(rng.permutation(people), max(1, people // _HOUSEHOLD))
+    return [group.tolist() for group in groups]
+
+
+def _record(
+    people: Sequence[Person],
+    members: list[int],
+    home: int,
+    noises: Sequence[Floats],
+    rng: Generator,
+) -> tuple[list[tuple[int, int, list[Floats]]], list[tuple[int, int, Floats]]]:
+    """Enrolments and utterances, each with its person and its home."""
+    enrolments, tests, at_home = [], [], []
+    for person in members:
+        own = [_levelled(part) for part in utterances(people[person].tests)]
+        own = own[:: -(-len(own) // _MOST_UTTERANCES)]
+        tests += [(person, NOBODY, part) for part in own[::2]]
+        tests += [(person, NOBODY, augment.random_place(part, rng, noises)) for part in own]
+        at_home += [(person, False, part) for part in own[1::2] or own]
+        if audio := people[person].enrolment:
+            joined = np.concatenate([_levelled(part) for part in audio])
+            few_words = joined[: int(rng.uniform(3, 12) * RATE)]
+            enrolments += [(person, NOBODY, audio), (person, NOBODY, [few_words])]
+            at_home.append((person, True, joined[-int(rng.uniform(10, 30) * RATE) :]))
+    parts = [np.concatenate([part, _SILENCE]) for _, _, part in at_home]
+    moved = augment.random_place(np.concatenate(parts), rng, noises)
+    ends = np.cumsum([len(part) for part in parts])
+    for (person, enrols, _), part in zip(at_home, np.split(moved, ends[:-1]), strict=True):
+        if enrols:
+            enrolments.append((person, home, [part]))
+        else:
+            tests.append((person, home, part))
+    return enrolments, tests
+
+
+def _levelled(samples: Floats) -> Floats:
+    return np.asarray(samples / (20 * samples.std() + 1e-9))
+
+
+def _hear(
+    recogniser: Recogniser, person: int, home: int, samples: Floats, rng: Generator
+) -> Utterance | None:
+    def cut(seconds: float) -> Floats:
+        """A stream may open in mid-word, or in silence."""
+        first = rng.integers(max(1, len(samples) - int(seconds * RATE))) * (rng.random() < 0.5)
+        return samples[first : first + int(seconds * RATE)]
+
+    engine, gallery = recogniser.engine, recogniser.gallery
+    live = evidence_in(engine, gallery, cut(6), LIVE)
+    whole = evidence_in(engine, gallery, cut(0.5 * 12 ** rng.random()), WHOLE)
+    others = [piece.evidence for piece in live if piece.is_glimpse]
+    others += [np.sum([piece.evidence for piece in whole], axis=0)] if whole else []
+    pieces = [piece.evidence for piece in live if not piece.is_glimpse]
+    return Utterance(person, home, np.array(pieces), others) if pieces else None
