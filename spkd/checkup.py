@@ -91,9 +91,12 @@ def _model(voices: Voices) -> Verdict:
 def _microphone(voices: Voices, asked: bool) -> Verdict:
     """The microphone is opened only where the user has named one."""
     device = voices.settings.mic
-    if not asked and voices.home.is_served():
-        if held := Control(voices.home).status()["microphone"]:
-            return _daemons_microphone(held["device"], held["state"], held["reason"])
+    if (
+        not asked
+        and voices.home.is_served()
+        and (held := Control(voices.home).status()["microphone"])
+    ):
+        return _daemons_microphone(held["device"], held["state"], held["reason"])
     if device is None:
         try:
             name = find_device(list_devices(), None).name

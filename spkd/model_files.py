@@ -1,6 +1,7 @@
 """The neural models that are installed in a home, and which of them is the default."""
 
 import hashlib
+import logging
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -88,7 +89,7 @@ class ModelFiles:
 def _download(pin: Pin, cache: str) -> Path:
     import huggingface_hub
 
-    huggingface_hub.logging.set_verbosity_error()  # It logs a paragraph for every retry.
+    huggingface_hub.logging.set_verbosity(logging.ERROR)  # It logs a paragraph for every retry.
     try:
         # The file is public, so the user's token is not sent. The library draws the progress bar.
         path = huggingface_hub.hf_hub_download(

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -60,16 +61,21 @@ def suggestion(word: str, choices: Iterable[str]) -> str | None:
 
 def _read_file(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
+        text = path.read_text("utf-8-sig")
+        return tomllib.loads(text)
     except FileNotFoundError:
         return {}
     except OSError as error:
-        raise SpkdError(f"{path} cannot be read: {error.strerror}") from error
+        raise SpkdError(f"cannot read {path}: {error.strerror}; check its permissions") from error
     except UnicodeDecodeError as error:
         raise SpkdError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
+        # Escaped, since the culprit is often a curly quote or a space that only looks like one.
+        number = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1 if number else -1]
         raise SpkdError(
-            f'{path} is not valid TOML: {error}; write lines like engine = "gmm", in plain quotes'
+            f"{path} is not valid TOML: {error} in {line[:80]!a}; "
+            'write lines like engine = "gmm", with plain quotes and spaces'
         ) from error
 
 

@@ -10,8 +10,8 @@ MAX_CHANNELS = 64
 # Beyond this a float no longer holds a sample count exactly; it is 1,486 years at 192 kHz.
 MAX_OFFSET = 2**53
 MAX_STREAM_NAME = 64
-# Twice what one core holds with the cheapest engine.
-MAX_STREAMS = 2048
+# Four times what one core holds with the cheapest engine.
+MAX_STREAMS = 4096
 # A stream that sends nothing for this long has ended, and its name is free.
 STREAM_TIMEOUT_S = 3.0
 # Audio that is this late, from the network or from the daemon's backlog, is no longer live.

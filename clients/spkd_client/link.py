@@ -72,8 +72,8 @@ class Link:
         self.connected = False
         self.opened_at = time.monotonic()
         kind = zmq.DEALER if self._side == "audio" else zmq.SUB
-        self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
-        socket = self.socket
+        socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
+        self.socket = socket
         socket.linger = 0
         socket.immediate = kind == zmq.DEALER  # no audio is queued for an absent daemon
         socket.ipv6 = "[" in self.endpoint

@@ -4,7 +4,7 @@ import random
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +45,7 @@ class Microphone:
 
     def blocks(
         self, wait: bool = False, alive: Callable[[], None] = lambda: None
-    ) -> Iterator[Block]:
+    ) -> Generator[Block, None, None]:
         """Yield 100 ms at a time until `stop`.
 
         A device that never delivers is an error, unless told to `wait` for it. `alive` is called

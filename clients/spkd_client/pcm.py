@@ -5,13 +5,14 @@ from numpy.typing import NDArray
 
 from spkd_client.wire import Format
 
-_FULL_SCALE = np.float32(1 / 32768)
+_S16LE = np.dtype("<i2")
+_FULL_SCALE = np.array(1 / 32768, np.float32)  # a scalar would be converted on every use
 
 
 def _mulaw_table() -> NDArray[np.float32]:
     code = 255 - np.arange(256)
     magnitude = ((((code & 15) << 3) + 132) << ((code >> 4) & 7)) - 132
-    return np.where(code & 128, -magnitude, magnitude).astype(np.float32) * _FULL_SCALE
+    return np.asarray(np.where(code & 128, -magnitude, magnitude) * _FULL_SCALE, np.float32)
 
 
 def _alaw_table() -> NDArray[np.float32]:
@@ -30,7 +31,7 @@ def decode_pcm(
     """Whole frames of interleaved PCM as mono float32, finite and within [-1, 1]."""
     samples: NDArray[np.float32]
     if format == "s16le":
-        samples = np.frombuffer(pcm, "<i2").astype(np.float32)
+        samples = np.frombuffer(pcm, _S16LE).astype(np.float32)
         samples *= _FULL_SCALE
     elif format == "f32le":
         samples = np.frombuffer(pcm, "<f4").clip(-1, 1)

@@ -31,7 +31,7 @@ class Subscriber:
         notify: Notify | None = None,
     ) -> None:
         self._types = set(types)
-        names = [wire.check_stream_name(name) for name in streams]
+        names: list[str | None] = [wire.check_stream_name(name) for name in streams]
         topics = [
             wire.topic(kind, name) for kind in self._types - {"status"} for name in names or [None]
         ]

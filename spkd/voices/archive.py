@@ -124,4 +124,4 @@ def _from_wav(data: bytes) -> bytes:
     with wave.open(io.BytesIO(data)) as wav:
         if wav.getparams()[:3] != _WAV_FORMAT:
             raise ValueError("its audio is not 16-bit mono at 16 kHz")
-        return wav.readframes(len(data))
+        return bytes(wav.readframes(len(data)))

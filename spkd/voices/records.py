@@ -46,7 +46,7 @@ class Recording(msgspec.Struct, frozen=True):
 
     def samples(self) -> NDArray[np.float32]:
         """The audio at its original level."""
-        return np.frombuffer(self.pcm, "<i2") * np.float32(self.peak / 2**15)
+        return np.asarray(np.frombuffer(self.pcm, "<i2") * np.float32(self.peak / 2**15))
 
 
 class Addition(msgspec.Struct, frozen=True):

@@ -1,0 +1,1 @@
+"""The daemon. Audio goes receiver > streams > backlog > worker > publisher, driven by the pump."""

@@ -1,0 +1,74 @@
+"""A ZeroMQ socket on the daemon's listeners, watched by the event loop."""
+
+import asyncio
+import os
+import socket
+from collections.abc import Callable, Mapping, Sequence
+
+import zmq
+
+Options = Mapping[int, int | bytes]
+
+_CLOSING_MS = 500  # for the last events and results to leave
+_POLLIN = int(zmq.POLLIN)
+
+
+class Door:
+    """After `watch`, `on_traffic` is called once, when there may be something to read.
+
+    ZeroMQ signals only the edge, and any call on the socket may use that up. So whoever reads
+    goes on until nothing is left, and looks again after sending.
+    """
+
+    def __init__(
+        self,
+        context: zmq.Context[zmq.Socket[bytes]],
+        kind: int,
+        listeners: Sequence[socket.socket],
+        options: Options,
+        on_traffic: Callable[[], object],
+    ) -> None:
+        self._context = context
+        self._kind = kind
+        self._listeners = listeners
+        self._on_traffic = on_traffic
+        self._watched = False
+        self._open(options)
+
+    def watch(self) -> None:
+        """Only a reader that has run dry asks: a wake-up costs more than ten messages do."""
+        if not self._watched:
+            self._watched = True
+            asyncio.get_running_loop().add_reader(self.socket.fileno(), self._notice)
+
+    def has_message(self) -> bool:
+        return bool(int(self.socket.get(zmq.EVENTS)) & _POLLIN)
+
+    def reopen(self, options: Options) -> None:
+        """Drop every connection. The listeners stay bound, so peers can come straight back."""
+        self.close(linger_ms=0)
+        self._open(options)
+
+    def close(self, linger_ms: int = _CLOSING_MS) -> None:
+        self._unwatch()
+        self.socket.close(linger_ms)
+
+    def _open(self, options: Options) -> None:
+        self.socket = self._context.socket(self._kind)
+        for option, value in options.items():
+            self.socket.set(option, value)
+        for listener in self._listeners:
+            listener.setblocking(False)
+            self.socket.set(zmq.USE_FD, os.dup(listener.fileno()))
+            # With a descriptor given, the endpoint only selects the transport.
+            is_unix = listener.family == socket.AF_UNIX
+            self.socket.bind(f"ipc://{listener.getsockname()}" if is_unix else "tcp://*:*")
+        self._watched = False
+
+    def _unwatch(self) -> None:
+        self._watched = False
+        asyncio.get_running_loop().remove_reader(self.socket.fileno())
+
+    def _notice(self) -> None:
+        self._unwatch()
+        self._on_traffic()

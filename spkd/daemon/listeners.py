@@ -1,0 +1,95 @@
+"""Claim a home, and the sockets on which the daemon listens.
+
+They are bound here and not by ZeroMQ, which would take a path from its owner without a word,
+leave its mode to the umask, and let go of a port in its own time.
+"""
+
+import fcntl
+import ipaddress
+import os
+import socket
+import stat
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from spkd.daemon.address import Address
+from spkd_client.errors import SpkdError
+from spkd_client.home import Home, is_listening
+
+_MAX_PATH_BYTES = 107
+
+
+@contextmanager
+def claim(home: Home) -> Iterator[None]:
+    """Be the home's only daemon. The kernel frees the lock however the process ends."""
+    home.data.mkdir(0o700, parents=True, exist_ok=True)
+    with (home.data / "daemon.lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SpkdError(
+                f"a daemon is already running in {home.data}: see `spkd status`, or give this "
+                "one another SPKD_HOME"
+            ) from None
+        home.runtime.mkdir(0o700, parents=True, exist_ok=True)
+        yield
+
+
+def local_listener(endpoint: str, home: Home) -> AbstractContextManager[socket.socket]:
+    """A socket that needs no key, and that therefore no other machine may reach."""
+    scheme, _, place = endpoint.partition("://")
+    if scheme == "ipc" and place and not place.startswith("@"):  # abstract sockets have no mode
+        return unix_listener(Path(place), home)
+    if scheme == "tcp":
+        return tcp_listener(Address.parse(place, port=0), loopback_only=True)
+    raise SpkdError(f"{endpoint!r} is not a local endpoint: use ipc://PATH or tcp://127.0.0.1:PORT")
+
+
+@contextmanager
+def unix_listener(path: Path, home: Home) -> Iterator[socket.socket]:
+    if len(os.fsencode(path)) > _MAX_PATH_BYTES:
+        raise SpkdError(
+            f"{path} is too long for a socket (over {_MAX_PATH_BYTES} bytes): use a shorter path"
+        )
+    if path.exists() and (not path.is_socket() or is_listening(path)):
+        raise SpkdError(f"{path} is in use, by a file or another program: choose another path")
+    path.unlink(missing_ok=True)
+    with socket.socket(socket.AF_UNIX) as listener:
+        with explaining(path):
+            listener.bind(str(path))
+        try:
+            path.chmod(_socket_mode(home))
+            listener.listen(socket.SOMAXCONN)
+            yield listener
+        finally:
+            path.unlink(missing_ok=True)
+
+
+def tcp_listener(address: Address, loopback_only: bool = False) -> socket.socket:
+    with explaining(address):
+        found = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)
+        family, *_, place = min(found)  # IPv4 if the name has both, as ZeroMQ's clients prefer
+        if loopback_only and not ipaddress.ip_address(place[0]).is_loopback:
+            raise SpkdError(
+                f"tcp://{address} would be open to the network without keys: use 127.0.0.1 "
+                "there, and `spkd serve --listen HOST` for other machines"
+            )
+        return socket.create_server(
+            place, family=family, backlog=socket.SOMAXCONN, dualstack_ipv6=address.host == "::"
+        )
+
+
+def _socket_mode(home: Home) -> int:
+    """Owner-only, unless a unit has opened its runtime folder to its group."""
+    from_unit = os.environ.get("RUNTIME_DIRECTORY") == str(home.runtime)
+    return 0o660 if from_unit and home.runtime.stat().st_mode & stat.S_IXGRP else 0o600
+
+
+@contextmanager
+def explaining(place: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        raise SpkdError(f"cannot listen on {place} ({cause}): choose another address") from None

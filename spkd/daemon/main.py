@@ -1,0 +1,108 @@
+"""The daemon's life, from claiming its home to the last event."""
+
+import asyncio
+import gc
+import os
+import resource
+import signal
+import socket
+import sys
+from collections.abc import Callable
+from contextlib import AsyncExitStack, ExitStack, suppress
+from functools import partial
+from typing import Any
+
+from spkd.daemon import systemd
+from spkd.daemon.control import serving_control
+from spkd.daemon.listeners import claim, unix_listener
+from spkd.daemon.logs import configure_logs, log
+from spkd.daemon.methods import handle
+from spkd.daemon.service import Service, build_recogniser
+from spkd.daemon.sockets import Sockets
+from spkd.settings import Settings
+from spkd_client.errors import SpkdError
+
+# A thread that wants the interpreter waits this long for a busy one, many times in each decision.
+# At Python's 5 ms, a reload in the background would hold decisions up.
+_SWITCH_INTERVAL_S = 0.0005
+# At Python's 700, a batch of many streams is collected several times in its short life.
+_ALLOCATIONS_PER_COLLECTION = 20_000
+
+
+def serve(read_settings: Callable[[], Settings]) -> None:
+    """Serve until SIGTERM or SIGINT. `read_settings` is called again on each SIGHUP."""
+    settings = read_settings()
+    configure_logs(settings.log_level)
+    os.umask(0o077)
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    # The usual 1,024 descriptors are fewer than the nodes that one core can hold.
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with claim(settings.home):
+        asyncio.run(_serve(settings, read_settings))
+    log.info("stopped")
+
+
+async def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> None:
+    wake, stopping, hangup = asyncio.Event(), asyncio.Event(), asyncio.Event()
+    handlers = {signal.SIGTERM: stopping, signal.SIGINT: stopping, signal.SIGHUP: hangup}
+    for number, event in handlers.items():
+        asyncio.get_running_loop().add_signal_handler(number, event.set)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, handlers)  # the command held them back until now
+
+    try:
+        with ExitStack() as cleanup:
+            # Bound before the voices are read, so that a command that changes them meanwhile
+            # finds a daemon to tell. The others come after, or audio would grow old in them.
+            control = cleanup.enter_context(unix_listener(settings.home.control, settings.home))
+            recogniser = await asyncio.to_thread(build_recogniser, settings, stopping)
+            sockets = Sockets(settings, cleanup, wake.set)
+            service = Service(settings, read_settings, recogniser, sockets, wake, stopping)
+            del recogniser  # or it would outlive every reload
+            await _run(service, control, stopping, hangup)
+    except SpkdError:
+        if not stopping.is_set():
+            raise
+    finally:
+        stopping.set()
+        signal.pthread_sigmask(signal.SIG_BLOCK, handlers)  # a second one must not spoil the exit
+
+
+async def _run(
+    service: Service, control: socket.socket, stopping: asyncio.Event, hangup: asyncio.Event
+) -> None:
+    async with AsyncExitStack() as cleanup:
+        if service.settings.metrics:
+            from spkd.daemon.metrics import serving_metrics  # most daemons need no web server
+
+            cleanup.enter_context(serving_metrics(service.settings.metrics, service.status))
+        cleanup.push_async_callback(service.capture.use, None)
+        gc.freeze()  # Collections need not visit the libraries, which would take tens of ms.
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        await service.start()
+        pump = asyncio.create_task(service.pump.run())
+        try:
+            async with serving_control(control, partial(handle, service)):
+                others: list[asyncio.Future[Any]] = [
+                    asyncio.create_task(stopping.wait()),
+                    asyncio.create_task(_reload_on(hangup, service)),
+                    service.capture.failure,
+                ]
+                done, _ = await asyncio.wait([pump, *others], return_when=asyncio.FIRST_COMPLETED)
+                systemd.stopping()
+                for other in others:
+                    other.cancel()
+                for ended in done:
+                    ended.result()
+        finally:
+            service.pump.stop()
+            await pump
+
+
+async def _reload_on(hangup: asyncio.Event, service: Service) -> None:
+    """However many signals come during one reload, they make one more."""
+    while True:
+        await hangup.wait()
+        hangup.clear()
+        with suppress(SpkdError):  # It is in the log and the status.
+            await service.reload()

@@ -1,0 +1,119 @@
+"""What each control request does."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import TypeVar, assert_never
+
+from spkd.daemon import requests
+from spkd.daemon.control import Caller
+from spkd.daemon.keys import Keyring, address_for_nodes
+from spkd.daemon.logs import log
+from spkd.daemon.service import Service
+from spkd.daemon.take import Take
+from spkd.voices.names import clean_name
+from spkd.voices.records import ENOUGH_SPEECH_S, Enrolment, Recording
+from spkd.voices.roster import Roster
+from spkd_client.errors import SpkdError
+from spkd_client.wire import check_stream_name
+
+_T = TypeVar("_T")
+
+_PROGRESS_S = 0.1
+_NO_AUDIO_S = 10.0  # long enough to wake a satellite and say something more
+
+
+async def handle(service: Service, request: requests.Request, caller: Caller) -> object:
+    roster, keyring = Roster(service.settings), Keyring(service.settings.home)
+
+    async def change(write: Callable[[], _T]) -> _T:
+        result = await asyncio.to_thread(write)
+        if roster.has_changed:
+            # Not the settings: a slip in the config file must not keep a forgotten voice live.
+            await service.reload(voices_only=True)
+        return result
+
+    async def enroll(name: str, recording: Callable[[], Recording]) -> Enrolment:
+        return await change(lambda: roster.enroll(name, [recording()]))
+
+    match request:
+        case requests.Status():
+            return service.status()
+        case requests.Reload():
+            loop = asyncio.get_running_loop()
+
+            def progress(done: int, total: int) -> None:
+                loop.call_soon_threadsafe(lambda: caller.report(done=done, total=total))
+
+            return await service.reload(progress)
+        case requests.Pause() | requests.Resume():
+            await service.set_paused(isinstance(request, requests.Pause))
+
+        case requests.Speakers():
+            return await asyncio.to_thread(roster.speakers)
+        case requests.Speaker(name):
+            return await asyncio.to_thread(roster.speaker, name)
+        case requests.GetAddition(name, index):
+            return await asyncio.to_thread(roster.addition, name, index)
+        case requests.Rename(name, new_name):
+            return await change(lambda: roster.rename(name, new_name))
+        case requests.Forget(name):
+            await change(lambda: roster.forget(name))
+        case requests.Undo(name):
+            return await change(lambda: roster.undo(name))
+        case requests.Restore(name, addition):
+            return await change(lambda: roster.restore([(name, addition)]))
+        case requests.Enroll(name, recordings):
+            return await change(lambda: roster.enroll(name, recordings))
+        case requests.EnrollStream(name, stream):
+            clean_name(name)  # before anyone has spoken for nothing
+            take = await _record(service, check_stream_name(stream), caller)
+            return await enroll(name, take.recording)
+        case requests.NameGuest(stream, guest, name):
+            samples = await service.pump.guest_audio(stream, guest)
+            return await enroll(name, lambda: Recording.of(samples, stream))
+
+        case requests.Nodes():
+            return await asyncio.to_thread(keyring.nodes)
+        case requests.AddNode(name, streams, listen, given):
+            address = address_for_nodes(given, service.settings.listen)
+            credentials = await asyncio.to_thread(keyring.add, name, streams, listen, address)
+            service.refresh_keys()
+            log.info("node added", node=name, streams=streams, listen=listen)
+            return credentials
+        case requests.RevokeNode(name):
+            await asyncio.to_thread(keyring.revoke, name)
+            service.refresh_keys()
+            log.info("node revoked", node=name)
+        case _:
+            assert_never(request)
+    return None
+
+
+async def _record(service: Service, stream: str, caller: Caller) -> Take:
+    """Keep a stream's audio until it holds enough speech, or no more comes."""
+    if service.streams.paused:
+        raise SpkdError("the daemon is paused and hears nothing: run `spkd resume`")
+    take, worker = Take(stream), service.worker
+    worker.takes += (take,)
+    log.info("recording for an enrolment", stream=stream)
+    try:
+        heard_s, heard_at = 0.0, time.monotonic()
+        while take.speech_s < ENOUGH_SPEECH_S and not take.is_full:
+            if take.duration_s > heard_s:
+                heard_s, heard_at = take.duration_s, time.monotonic()
+            elif time.monotonic() - heard_at > _NO_AUDIO_S:
+                break
+            await asyncio.sleep(_PROGRESS_S)
+            if caller.has_left or service.streams.paused:
+                raise SpkdError("the enrolment was called off, and nothing is stored")
+            run = service.streams.live.get(stream)
+            level_db = run.level_db if run else None
+            caller.report(level_db=level_db, speech_s=take.speech_s, needed_s=ENOUGH_SPEECH_S)
+    finally:
+        worker.takes = tuple(other for other in worker.takes if other is not take)
+    if not take.duration_s:
+        raise SpkdError(
+            f'no audio came on the stream "{stream}": `spkd status` lists the live ones'
+        )
+    return take

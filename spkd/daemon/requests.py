@@ -1,0 +1,96 @@
+"""The control socket's requests, as docs/protocol.md describes them."""
+
+from typing import Annotated, TypeAlias
+
+import msgspec
+
+from spkd.voices.records import Addition, Recording
+from spkd_client.wire import Message
+
+Text = Annotated[str, msgspec.Meta(max_length=1024)]  # each use has a closer limit of its own
+
+
+class Status(Message, tag="status"):
+    pass
+
+
+class Reload(Message, tag="reload"):
+    pass
+
+
+class Pause(Message, tag="pause"):
+    pass
+
+
+class Resume(Message, tag="resume"):
+    pass
+
+
+class Speakers(Message, tag="speakers"):
+    pass
+
+
+class Speaker(Message, tag="speaker"):
+    name: Text
+
+
+class Rename(Message, tag="rename"):
+    name: Text
+    new_name: Text
+
+
+class Forget(Message, tag="forget"):
+    name: Text
+
+
+class Undo(Message, tag="undo"):
+    name: Text
+
+
+class Enroll(Message, tag="enroll"):
+    name: Text
+    recordings: list[Recording]
+
+
+class EnrollStream(Message, tag="enroll_stream"):
+    name: Text
+    stream: Text
+
+
+class NameGuest(Message, tag="name_guest"):
+    stream: Text
+    guest: Text
+    name: Text
+
+
+class GetAddition(Message, tag="addition"):
+    name: Text
+    index: int
+
+
+class Restore(Message, tag="restore"):
+    name: Text
+    addition: Addition
+
+
+class Nodes(Message, tag="nodes"):
+    pass
+
+
+class AddNode(Message, tag="add_node"):
+    name: Text
+    streams: Annotated[list[Text], msgspec.Meta(max_length=256)]
+    listen: bool
+    address: Text | None = None
+
+
+class RevokeNode(Message, tag="revoke_node"):
+    name: Text
+
+
+Request: TypeAlias = (
+    Status | Reload | Pause | Resume
+    | Speakers | Speaker | Rename | Forget | Undo
+    | Enroll | EnrollStream | NameGuest | GetAddition | Restore
+    | Nodes | AddNode | RevokeNode
+)  # fmt: skip

@@ -1,0 +1,55 @@
+"""One run of one stream, from its first message to its result."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from spkd_client.wire import Fields, Format
+
+
+# These two are made for every message, and a Struct takes a fifth of a NamedTuple's time.
+class Source(msgspec.Struct, frozen=True, gc=False):
+    """Who sends. A routing id tells connections apart; only a key says whose they are."""
+
+    connection: bytes
+    node: str | None = None
+
+
+class Piece(msgspec.Struct, frozen=True, gc=False):
+    offset: int  # frames since the run began
+    frames: int
+    pcm: bytes
+    arrived: float  # on the monotonic clock, as is the deadline
+    deadline: float
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    name: str
+    number: int
+    source: Source
+    rate: int
+    channels: int
+    format: Format
+    epoch: float  # the Unix time of offset 0
+    first_offset: int
+    next_offset: int
+    heard_at: float
+    ended: bool = False
+    dropped_s: float = 0.0  # lost on the way, or shed here
+
+    # The backlog's
+    pieces: deque[Piece] = field(default_factory=deque)
+    queued_bytes: int = 0
+    due: float = 0.0  # when its newest audio would have come at the pace of speech
+
+    # What the core last said
+    t: float = 0.0
+    level_db: float | None = None
+    speech_s: float = 0.0
+    guests: list[str] = field(default_factory=list)
+    lag_s: float = 0.0
+    result: Fields | None = None
+    on_result: Callable[[Fields], None] | None = None

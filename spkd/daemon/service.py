@@ -1,0 +1,215 @@
+"""A serving daemon: its parts put together, its status, and what can change while it runs."""
+
+import asyncio
+import os
+import time
+from collections import Counter
+from collections.abc import Callable
+from importlib.metadata import version
+
+import msgspec
+
+from spkd.daemon import systemd
+from spkd.daemon.backlog import Backlog
+from spkd.daemon.capture import Capture
+from spkd.daemon.keys import Keyring
+from spkd.daemon.logs import configure_logs, log
+from spkd.daemon.publisher import Publisher
+from spkd.daemon.pump import Pump
+from spkd.daemon.receiver import Receiver
+from spkd.daemon.run import Run
+from spkd.daemon.sockets import Sockets
+from spkd.daemon.streams import Streams
+from spkd.daemon.worker import Worker
+from spkd.settings import Settings
+from spkd.tracking import Recogniser
+from spkd.voices.recogniser import Progress, load_recogniser
+from spkd_client.errors import SpkdError
+from spkd_client.portaudio import import_pyaudio
+from spkd_client.wire import Fields
+
+_FIXED_AT_START = ("audio", "events", "listen", "metrics")
+_UNDECIDED = {"state": "silence", "speaker": None, "guest": None, "confidence": None}
+
+
+class Service:
+    def __init__(
+        self,
+        settings: Settings,
+        read_settings: Callable[[], Settings],
+        recogniser: Recogniser,
+        sockets: Sockets,
+        wake: asyncio.Event,
+        stopping: asyncio.Event,
+    ) -> None:
+        self.settings = settings
+        self._read_settings = read_settings
+        self._recogniser = recogniser
+        self._sockets = sockets
+        self._wake = wake
+        self._stopping = stopping
+        self._started = time.time()
+        self._version = version("spkd")
+        self._generation = 1
+        self._last_reload: Fields | None = None
+        self._reloading = asyncio.Lock()
+        self._pause_marker = settings.home.data / "paused"  # so that no restart opens a microphone
+
+        self._backlog = Backlog()
+        self.streams = Streams(self._backlog)
+        self.streams.paused = self._pause_marker.exists()
+        self._receivers = [Receiver(door, self.streams, gate) for door, gate in sockets.audio]
+        self._publisher = Publisher(sockets.events, self._summary)
+        self.worker = Worker(recogniser)
+        self.capture = Capture(self.streams, wake)
+        self.pump = Pump(
+            wake, self._receivers, self.streams, self._backlog, self.worker, self._publisher
+        )
+
+    async def start(self) -> None:
+        await self.capture.use(self.settings.mic, self.streams.paused)
+        self.refresh_keys()
+        address = self._sockets.address
+        self._announce("ready", home=str(self.settings.home.data), listen=address and str(address))
+        if self.streams.paused:
+            log.warning("still paused: see `spkd resume`")
+
+    def status(self) -> Fields:
+        address = self._sockets.address
+        return {
+            **self._summary(),
+            "streams": [self._stream_status(run) for run in self.streams.live.values()],
+            "version": self._version,
+            "pid": os.getpid(),
+            "listen": address and str(address),
+            "audio_s": self.streams.audio_s,
+            "shed_s": self._backlog.shed_s,
+            "dropped_s": self._backlog.shed_s + self.streams.lost_s,
+            "refused": dict(sum((each.refused for each in self._receivers), Counter())),
+        }
+
+    async def set_paused(self, paused: bool) -> None:
+        self.streams.paused = paused
+        if paused:
+            self.streams.end_where(lambda run: True)
+        await self.capture.use(self.settings.mic, paused)
+        log.info("paused" if paused else "resumed")
+        self._publish_status()
+        if paused:
+            self._pause_marker.touch()
+        else:
+            self._pause_marker.unlink(missing_ok=True)
+
+    async def reload(self, progress: Progress | None = None, voices_only: bool = False) -> Fields:
+        """Change everything or nothing. Audio flows on while the new set is built."""
+        async with self._reloading:
+            systemd.reloading()
+            try:
+                if not voices_only:
+                    self.refresh_keys()  # first, since a revocation must not hang on the rest
+                settings, recogniser = await asyncio.to_thread(self._load, progress, voices_only)
+            except Exception as error:
+                raise self._reload_failed(error) from None
+            needs_restart = [
+                name
+                for name in _FIXED_AT_START
+                if getattr(settings, name) != getattr(self.settings, name)
+            ]
+            kept = {name: getattr(self.settings, name) for name in _FIXED_AT_START}
+            await self.pump.swap(recogniser)
+            self.settings, self._recogniser = msgspec.structs.replace(settings, **kept), recogniser
+            self._generation += 1
+            self._last_reload = {"ok": True, "time": time.time(), "reason": None}
+            configure_logs(settings.log_level)
+            await self.capture.use(settings.mic, self.streams.paused)
+            self._announce("reloaded", needs_restart=needs_restart or None)
+            return {**self._roster(), "needs_restart": needs_restart}
+
+    def refresh_keys(self) -> None:
+        if self._sockets.address:
+            # Read on the loop, so that of two changes the later one always wins.
+            keys = Keyring(self.settings.home).keys()
+            self._sockets.admit(keys)
+            admitted = {None, *(node.name for node in keys.nodes.values())}
+            self.streams.end_where(lambda run: run.source.node not in admitted)
+
+    def _load(self, progress: Progress | None, voices_only: bool) -> tuple[Settings, Recogniser]:
+        settings = self.settings if voices_only else self._read_settings()
+        if settings.mic:
+            import_pyaudio()
+        return settings, build_recogniser(settings, self._stopping, progress)
+
+    def _reload_failed(self, error: Exception) -> SpkdError:
+        is_foreseen = isinstance(error, SpkdError | OSError)
+        reason = str(error) if is_foreseen else repr(error)
+        self._last_reload = {"ok": False, "time": time.time(), "reason": reason}
+        log.error(
+            "reload failed, serving as before",
+            reason=reason,
+            exc_info=None if is_foreseen else error,
+        )
+        systemd.ready(f"Reload failed: {reason}")
+        self._publish_status()
+        return SpkdError(f"the reload failed, so the daemon serves as before: {reason}")
+
+    def _announce(self, event: str, **fields: object) -> None:
+        roster = self._roster()
+        log.info(event, **roster, **fields)
+        if not self._recogniser.calibration:
+            log.warning("this model names nobody until `spkd model calibrate DIR` has run")
+        systemd.ready(f"{roster['speakers']} enrolled, engine {roster['engine']}")
+        self._publish_status()
+
+    def _publish_status(self) -> None:
+        self._publisher.publish_status()
+        self._wake.set()
+
+    def _roster(self) -> Fields:
+        return {
+            "engine": self._recogniser.engine.name,
+            "speakers": len(self._recogniser.names),
+            "generation": self._generation,
+        }
+
+    def _summary(self) -> Fields:
+        return {
+            **self._roster(),
+            "streams": list(self.streams.live),
+            "paused": self.streams.paused,
+            "last_reload": self._last_reload,
+            "microphone": self.capture.status(),
+            "started": self._started,
+        }
+
+    def _stream_status(self, run: Run) -> Fields:
+        decision = self._publisher.decisions.get(run.name, _UNDECIDED)
+        waiting_s = time.monotonic() - run.pieces[0].arrived if run.pieces else 0.0
+        return {
+            "stream": run.name,
+            "run": run.number,
+            "node": run.source.node,
+            "rate": run.rate,
+            "t": run.t,
+            "level_db": run.level_db,
+            "lag_s": max(run.lag_s, waiting_s),
+            "dropped_s": run.dropped_s,
+            "guests": run.guests,
+            **{key: decision[key] for key in _UNDECIDED},
+        }
+
+
+def build_recogniser(
+    settings: Settings, stopping: asyncio.Event, progress: Progress | None = None
+) -> Recogniser:
+    """For a thread. Rebuilding many voiceprints takes minutes, which a stop does not wait for."""
+
+    def on_voiceprint(done: int, total: int) -> None:
+        if stopping.is_set():
+            raise SpkdError("the daemon is stopping")
+        if done == 0:
+            log.info("building voiceprints", count=total)
+        systemd.still_working(f"Voiceprint {done + 1} of {total}")
+        if progress:
+            progress(done, total)
+
+    return load_recogniser(settings, on_voiceprint)

@@ -1,0 +1,41 @@
+"""What the daemon tells systemd, if it is there."""
+
+import os
+import time
+
+from spkd_client.systemd import notify
+from spkd_client.terminal import printable
+
+
+def is_supervised() -> bool:
+    return bool(os.environ.get("NOTIFY_SOCKET"))
+
+
+def ready(status: str) -> None:
+    """Also after a reload, even one that failed."""
+    notify("READY=1", f"STATUS={printable(status)}")
+
+
+def reloading() -> None:
+    notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
+
+
+def still_working(status: str) -> None:
+    notify("EXTEND_TIMEOUT_USEC=60000000", f"STATUS={status}")
+
+
+def stopping() -> None:
+    notify("STOPPING=1")
+
+
+class Watchdog:
+    """Feeding it is cheap enough to do on every turn of a loop."""
+
+    def __init__(self) -> None:
+        self._period_s = int(os.environ.get("WATCHDOG_USEC") or 0) / 1e6 / 4
+        self._due = 0.0
+
+    def feed(self) -> None:
+        if self._period_s and (now := time.monotonic()) >= self._due:
+            self._due = now + self._period_s
+            notify("WATCHDOG=1")

@@ -1,0 +1,97 @@
+"""The daemon's side of the core. Everything here runs on one thread, off the event loop."""
+
+from dataclasses import asdict, dataclass, field
+
+from spkd.daemon.backlog import Batch
+from spkd.daemon.run import Run
+from spkd.daemon.take import Take
+from spkd.dsp import Floats
+from spkd.tracking import Pipeline, Recogniser, Stream
+from spkd_client.errors import SpkdError
+from spkd_client.pcm import decode_pcm
+from spkd_client.wire import Fields
+
+
+@dataclass
+class Outcome:
+    events: list[Fields] = field(default_factory=list)
+    results: list[tuple[Run, Fields]] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class _Open:
+    run: Run
+    stream: Stream
+    offset: int  # of the next sample that the core expects
+
+    def skip_to(self, offset: int) -> None:
+        if offset > self.offset:
+            self.stream.skip(offset - self.offset)
+
+    def report(self) -> None:
+        """Copy what the event loop may want to know, since it must not touch the core."""
+        run, stream = self.run, self.stream
+        run.t, run.level_db, run.speech_s = stream.t, stream.level_db, stream.speech_s
+        run.guests = stream.guests
+
+
+class Worker:
+    def __init__(self, recogniser: Recogniser) -> None:
+        self._pipeline = Pipeline(recogniser)
+        self._open: dict[str, _Open] = {}
+        self.takes: tuple[Take, ...] = ()  # replaced whole, so the event loop may set it
+
+    def process(self, batch: Batch) -> Outcome:
+        outcome = Outcome()
+        fed: dict[str, _Open] = {}
+        for run, piece in batch:
+            opened = self._open.get(run.name) or self._begin(run)
+            if piece is None:
+                fed.pop(run.name, None)
+                self._close(opened, outcome)
+                continue
+            samples = decode_pcm(piece.pcm, run.format, run.channels)
+            opened.skip_to(piece.offset)
+            opened.stream.feed(samples)
+            opened.offset = piece.offset + piece.frames
+            fed[run.name] = opened
+            for take in self.takes:
+                take.hear(run, samples)
+        if fed:
+            self._add(self._pipeline.step(), outcome)
+        for opened in fed.values():
+            opened.report()
+        return outcome
+
+    def swap(self, recogniser: Recogniser) -> Outcome:
+        outcome = Outcome()
+        self._pipeline.swap(recogniser)
+        self._add(self._pipeline.step(), outcome)
+        for opened in self._open.values():
+            opened.report()
+        return outcome
+
+    def guest_audio(self, name: str, guest: str) -> Floats:
+        if name not in self._open:
+            raise SpkdError(f'the stream "{name}" is not live, and guests end with their stream')
+        return self._open[name].stream.guest_audio(guest)
+
+    def _begin(self, run: Run) -> _Open:
+        stream = self._pipeline.open(run.name, run.number, run.rate, run.first_offset)
+        opened = self._open[run.name] = _Open(run, stream, run.first_offset)
+        return opened
+
+    def _close(self, opened: _Open, outcome: Outcome) -> None:
+        opened.skip_to(opened.run.next_offset)
+        events, answer = self._pipeline.close(opened.stream)
+        self._add(events, outcome)
+        opened.report()
+        del self._open[opened.run.name]
+        result = {**asdict(answer), "dropped_s": opened.stream.dropped_s}
+        outcome.results.append((opened.run, result))
+
+    def _add(self, events: list[Fields], outcome: Outcome) -> None:
+        for event in events:
+            if event["type"] == "stream":
+                event["epoch"] = self._open[event["stream"]].run.epoch
+        outcome.events += events
