@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-import spkd  # noqa: F401  (turns library telemetry off before any test imports those libraries)
+import spkd  # turns library telemetry off before any test imports those libraries
+from spkd import demo
 from tests.needs import need
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -33,6 +34,22 @@ def home(monkeypatch):
     monkeypatch.setenv("SPKD_HOME", str(folder))
     yield folder
     shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def _enrolled_store(tmp_path_factory):
+    voices = spkd.Voices(tmp_path_factory.mktemp("enrolled"))
+    for name in ("Linda", "John"):
+        voices.enroll(name, demo.enrolment(name))
+    voices.recogniser()
+    return voices.home.data / "voices.db"
+
+
+@pytest.fixture
+def enrolled(home, _enrolled_store):
+    """`home` with the bundled voices Linda and John in it. Cori is a stranger."""
+    shutil.copy(_enrolled_store, home)
+    return home
 
 
 def _test_data(part):

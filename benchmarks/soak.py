@@ -1,0 +1,167 @@
+"""Hours of audio, sped up, through a real daemon, to see that its memory and descriptors stay flat.
+
+Streams of every length and several formats come and go, as do subscribers, while voices are
+enrolled, renamed and forgotten. The exit status is 1 if anything grew or any audio was dropped.
+"""
+
+import functools
+import itertools
+import json
+import os
+import random
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import contextmanager
+
+import click
+import numpy as np
+import psutil
+
+from spkd import Voices, demo
+from spkd_client import Control, Sender, Subscriber
+from spkd_client.audiofile import read_audio
+from spkd_client.pcm import encode_pcm
+
+STREAMS = 16
+ROUND_S = 4  # of each stream's audio is sent, and then the daemon catches up
+RELOAD_ROUNDS = 5
+MONOLOGUE_S = 600
+ALLOWED_GROWTH_MB = 10
+ALLOWED_DESCRIPTORS = 4  # connections that are just closing
+
+
+@functools.cache
+def tenths(voice, rate):
+    """The voice in messages of 100 ms."""
+    pcm = encode_pcm(read_audio(demo.enrolment(voice), rate))
+    return [row.tobytes() for row in np.resize(np.frombuffer(pcm, "<i2"), (200, rate // 10))]
+
+
+def conversation(dice, rate):
+    while True:
+        speech = tenths(dice.choice(demo.VOICES), rate)
+        start = dice.randrange(100)
+        yield from speech[start : start + dice.randrange(10, 100)]
+        yield from [bytes(len(speech[0]))] * dice.choice([0, 3, 10, 50])
+
+
+class Node:
+    """A connection that carries one run, under a name that is never used again."""
+
+    def __init__(self, home, number, dice):
+        rate = dice.choice([16000, 16000, 16000, 8000, 44100, 48000])
+        self.sender = Sender(f"node {number}", rate, home=home)
+        self.sender.wait(60)
+        if number == 0:
+            audio, length_s = itertools.cycle(tenths("John", rate)), MONOLOGUE_S
+        else:
+            audio, length_s = conversation(dice, rate), dice.choice([2, 10, 30, 60, 300])
+        self._audio = itertools.islice(audio, length_s * 10)
+        self._vanishes = dice.random() < 0.2
+
+    def send_round(self):
+        """Say whether the run goes on."""
+        if sum(map(self.sender.send, itertools.islice(self._audio, ROUND_S * 10))):
+            return True
+        if self._vanishes:
+            self.sender.offset = 0  # so that closing sends no `end`, and the stream must time out
+        else:
+            self.sender.end(60)
+        self.sender.close()
+        return False
+
+
+@contextmanager
+def serving(voices):
+    environment = os.environ | {"SPKD_HOME": str(voices.home.data), "SPKD_LOG_LEVEL": "error"}
+    with subprocess.Popen([sys.executable, "-m", "spkd", "serve"], env=environment) as process:
+        try:
+            while not voices.home.is_served():
+                if process.poll() is not None:
+                    sys.exit("the daemon did not start")
+                time.sleep(0.05)
+            Control(voices.home).call("status")
+            yield psutil.Process(process.pid)
+        finally:
+            process.terminate()
+
+
+def catch_up(control, nodes):
+    sent_s = {node.sender.stream: node.sender.offset / node.sender.rate for node in nodes}
+    while True:
+        status = control.status()
+        if all(s["t"] > sent_s.get(s["stream"], 0) - ROUND_S / 2 for s in status["streams"]):
+            return status
+        time.sleep(0.02)
+
+
+def soak(voices, daemon, hours, seed):
+    dice, numbers, control = random.Random(seed), itertools.count(), Control(voices.home)
+    changes = itertools.cycle(
+        [
+            lambda: daemon.send_signal(signal.SIGHUP),
+            lambda: voices.enroll("Cori", demo.enrolment("Cori")),
+            control.reload,
+            lambda: control.rename("Cori", "Zoë"),
+            lambda: daemon.send_signal(signal.SIGHUP),
+            lambda: control.forget("Zoë"),
+        ]
+    )
+    nodes, readings, monologue = [], [], Counter()
+    with Subscriber(["decision"], ["node 0"], home=voices.home) as steady:
+        steady.wait(60)
+        for count in itertools.count(1):
+            nodes += [Node(voices.home, next(numbers), dice) for _ in range(STREAMS - len(nodes))]
+            with Subscriber(home=voices.home):  # one that reads nothing, and leaves
+                nodes = [node for node in nodes if node.send_round()]
+                status = catch_up(control, nodes)
+            monologue.update(e["speaker"] for e in iter(lambda: steady.receive(0), None))
+            readings.append((daemon.memory_info().rss / 1e6, daemon.num_fds() - len(nodes)))
+            if count % RELOAD_ROUNDS == 0:
+                next(changes)()
+            if status["audio_s"] >= hours * 3600:
+                break
+    for node in nodes:
+        node.sender.close()
+
+    quarters = np.array_split(np.array(readings), 4)
+    return {
+        "engine": status["engine"],
+        "audio_hours": round(status["audio_s"] / 3600, 2),
+        "runs": next(numbers),
+        "reloads": status["generation"] - 1,
+        "dropped_s": status["dropped_s"],
+        "monologue_names": {name: n for name, n in monologue.items() if name},
+        "memory_mb": [round(statistics.median(quarter[:, 0]), 1) for quarter in quarters],
+        "descriptors": [int(statistics.median(quarter[:, 1])) for quarter in quarters],
+    }
+
+
+@click.command(help=__doc__)
+@click.option("--hours", default=24.0, show_default=True, help="Of audio, over all streams.")
+@click.option("--seed", default=0)
+def main(hours, seed):
+    began = time.monotonic()
+    with tempfile.TemporaryDirectory(prefix="spkd-") as folder:
+        voices = Voices(folder)
+        for name in ("Linda", "John"):
+            voices.enroll(name, demo.enrolment(name))
+        with serving(voices) as daemon:
+            report = soak(voices, daemon, hours, seed)
+    # The first quarter warms up.
+    memory, descriptors = report["memory_mb"], report["descriptors"]
+    report["flat"] = (
+        memory[3] - memory[1] < ALLOWED_GROWTH_MB
+        and descriptors[3] - descriptors[1] <= ALLOWED_DESCRIPTORS
+    )
+    print(json.dumps(report | {"took_s": round(time.monotonic() - began)}))
+    sys.exit(not report["flat"] or report["dropped_s"] > 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,144 @@
+"""`spkd model`, with the real download code against a stand-in for the hub."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from spkd import Voices, demo
+from spkd.model_files import RECOMMENDED
+from tests.command import Outcome, run
+from tests.running import Daemon
+
+# The stand-in cannot have the hub's very file, so the pin takes the hash of the one that it has.
+PULL = """
+import dataclasses, sys, spkd.cli, spkd.model_files as files
+files.RECOMMENDED = dataclasses.replace(files.RECOMMENDED, sha256=sys.argv.pop())
+spkd.cli.main()
+"""
+
+
+class Hub(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        pin, content = RECOMMENDED, self.server.content
+        self.server.requests.append(self)
+        if content is None or self.path != f"/{pin.repository}/resolve/{pin.revision}/{pin.file}":
+            self.send_error(404)
+            return False
+        self.send_response(200)
+        self.send_header("X-Repo-Commit", pin.revision)
+        self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        return True
+
+    def do_GET(self):
+        if self.do_HEAD():
+            self.wfile.write(self.server.content)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.content, server.requests = None, []
+        server.env = {k: v for k, v in os.environ.items() if not k.startswith("HF_")} | {
+            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+            "HF_HOME": str(tmp_path / "hub"),
+            "HF_TOKEN": "hf_made_up",
+            "no_proxy": "127.0.0.1",
+        }
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        yield server
+        server.shutdown()
+
+
+def pull(hub, sha256=RECOMMENDED.sha256):
+    command = [sys.executable, "-c", PULL, "model", "pull", sha256]
+    env = hub.env | {"SPKD_HOME": os.environ["SPKD_HOME"]}
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    return Outcome(done.returncode, done.stdout, done.stderr)
+
+
+def in_use():
+    return {m["name"]: m["in_use"] for m in run("model", "list", "--json").objects}
+
+
+@pytest.fixture
+def john(home):
+    Voices().enroll("John", demo.sentences("John")[0])
+    return home
+
+
+@pytest.fixture
+def other_model(model, tmp_path):
+    """The same network and size with some weights of its last layer zeroed."""
+    data = bytearray(model.read_bytes())
+    data[-300_000:-100_000] = bytes(200_000)
+    (tmp_path / "other.onnx").write_bytes(data)
+    return tmp_path / "other.onnx"
+
+
+def test_a_pull_switches_a_running_daemon_with_no_new_enrolment(john, hub, model):
+    hub.content = model.read_bytes()
+    sha256 = hashlib.sha256(hub.content).hexdigest()
+    with Daemon(john) as daemon:
+        done = pull(hub, sha256)
+        assert done.status == 0, done.err
+        assert daemon.control.status()["engine"] == "neural"
+        assert Voices().identify(demo.sentences("John")[1])[0].speaker == "John"
+        assert not [request for request in hub.requests if "Authorization" in request.headers]
+
+        hub.requests.clear()
+        assert (pull(hub, sha256).status, hub.requests) == (0, [])
+
+        assert run("model", "remove", RECOMMENDED.name).status == 0
+        assert (daemon.control.status()["engine"], in_use()) == ("gmm", {})
+
+
+def test_a_download_with_the_wrong_hash_is_discarded(home, hub):
+    hub.content = b"something else"
+    assert "SHA-256" in pull(hub).refusal
+    assert not list(home.iterdir())
+
+
+def test_a_failed_download_names_the_other_way(home, hub):
+    refusal = pull(hub).refusal
+    assert "404" in refusal and "spkd model install" in refusal and RECOMMENDED.file in refusal
+
+
+def test_a_file_that_is_no_model_is_not_installed(home, tmp_path):
+    (tmp_path / "page.onnx").write_text("<html>")
+    assert "page.onnx" in run("model", "install", tmp_path / "page.onnx").refusal
+    assert not list(home.iterdir())
+
+
+def test_an_unknown_model_names_nobody_and_one_can_go_back(john, model, other_model):
+    clip = demo.sentences("John")[1]
+    assert run("model", "install", model).status == 0
+    assert "spkd model calibrate" in run("model", "install", other_model).err
+    assert in_use() == {model.stem: False, "other": True}
+    assert Voices().identify(clip)[0].speaker is None
+    assert run("model", "use", model.stem).status == 0
+    assert Voices().identify(clip)[0].speaker == "John"
+
+
+def test_a_model_swapped_in_place_gets_new_voiceprints(john, model, other_model, tmp_path):
+    path, rebuilds = shutil.copyfile(model, tmp_path / "mine.onnx"), []
+    first = Voices(model=path).recogniser()
+    assert Voices(model=path).recogniser().engine is first.engine
+    shutil.copyfile(other_model, path)
+    second = Voices(model=path).recogniser(lambda *step: rebuilds.append(step))
+    assert second.engine.identity != first.engine.identity and rebuilds == [(0, 1)]
+
+
+def test_a_setting_that_overrides_the_new_model_is_pointed_out(home, model):
+    (home / "config.toml").write_text('engine = "gmm"')
+    assert "overrides" in run("model", "install", model).err

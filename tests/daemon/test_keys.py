@@ -1,0 +1,177 @@
+"""Who gets in over CURVE, and what each key may do."""
+
+import stat
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+import pytest
+import zmq
+
+from spkd.daemon.address import Address
+from spkd.daemon.gate import AUDIO, Gate
+from spkd.daemon.keys import Keyring
+from spkd_client import Home, Refusal, Sender, SpkdError, Subscriber
+from spkd_client.credentials import Credentials
+from tests import clips
+from tests.command import run
+from tests.daemon.peers import TENTH, Peer, audio, end, free_port, named
+from tests.running import PATIENCE_S, Daemon, events_until
+
+
+@pytest.fixture
+def daemon(enrolled):
+    with Daemon(enrolled, "--listen", f"127.0.0.1:{free_port()}") as running:
+        yield running
+
+
+@pytest.fixture
+def pair(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def add(name, *options):
+        assert run("node", "add", name, *options).status == 0
+        return Credentials.load(f"{name}.key")
+
+    return add
+
+
+def with_key(keys, kind=zmq.DEALER, **options):
+    """A peer that ignores what its credentials say it may do."""
+    return Peer(
+        keys.audio if kind == zmq.DEALER else keys.events,
+        kind,
+        curve_serverkey=keys.server_key.encode(),
+        curve_publickey=keys.public_key.encode(),
+        curve_secretkey=keys.secret_key.encode(),
+        **options,
+    )
+
+
+def test_one_file_pairs_a_node_that_sends_and_listens(daemon, pair, tmp_path):
+    keys = pair("kitchen")
+    with Subscriber(credentials=keys) as events, Sender("kitchen", credentials=keys) as sender:
+        events.wait(PATIENCE_S)
+        sender.send(clips.talk("John"))
+        events_until(events, speaker="John")
+        assert daemon.stream("kitchen")["node"] == "kitchen"
+        assert sender.end()["speaker"] == "John"
+    stored = daemon.home.data / "keys.json"
+    assert {stat.S_IMODE(p.stat().st_mode) for p in (stored, tmp_path / "kitchen.key")} == {0o600}
+    assert keys.secret_key not in stored.read_text() + daemon.stderr() + repr(keys)
+    assert "sends as kitchen; listens" in run("node", "list").out
+
+
+def test_a_key_does_only_what_it_was_made_for(daemon, pair):
+    sends = pair("hall", "--only", "send", "--stream", "left", "--stream", "right")
+    listens = pair("tablet", "--only", "listen")
+    with with_key(sends) as peer, daemon.sender("local") as local:
+        local.send(bytes(3200))
+        assert peer.refusals(audio("left"), audio("right")) == []
+        others = audio("hall"), audio("mic"), audio("local"), end("local", local.run)
+        assert peer.refusals(*others) == ["forbidden"] * 4
+    with Subscriber(credentials=sends) as events, pytest.raises(Refusal, match="for listening"):
+        events.wait(PATIENCE_S)
+    with Sender("tablet", credentials=listens) as sender, pytest.raises(Refusal, match="sending"):
+        sender.wait(PATIENCE_S)
+    assert {line["node"] for line in daemon.logs("key refused")} == {"hall", "tablet"}
+
+
+def test_revoking_shuts_open_connections_and_spares_the_other_keys(daemon, pair):
+    gone, kept = pair("gone"), pair("kept")
+    with (
+        with_key(gone) as sender,
+        with_key(gone, zmq.SUB, subscribe=b"") as subscriber,
+        with_key(kept) as other_sender,
+        Subscriber(credentials=kept) as other_subscriber,
+    ):
+        assert sender.refusals(audio("gone")) == other_sender.refusals(audio("kept")) == []
+        subscriber.receive()
+        other_subscriber.wait(PATIENCE_S)
+        assert run("node", "revoke", "gone").status == 0
+
+        assert daemon.stream("gone") is None
+        assert sender.ask(audio("gone", TENTH))["code"] == "unauthorized"
+        assert other_sender.refusals(audio("kept", TENTH)) == []
+        daemon.control.reload()
+        events_until(other_subscriber, generation=2)
+        assert named(daemon, "John") == "John"
+        events_until(other_subscriber, speaker="John")
+        while subscriber.socket.poll(0):
+            event = subscriber.receive()
+            assert event.get("stream") != "who" and event.get("generation") != 2
+    assert [node["name"] for node in run("node", "list", "--json").objects] == ["kept"]
+
+
+def test_damaged_keys_let_nobody_new_in_and_deleted_keys_shut_everyone_out(daemon, pair):
+    keys, stored = pair("kitchen"), daemon.home.data / "keys.json"
+    with with_key(keys) as peer:
+        assert peer.refusals(audio("kitchen")) == []
+        stored.write_text("{")
+        assert "keys.json is damaged" in run("reload").refusal
+        daemon.control.forget("John")  # which does not hang on the keys
+        assert named(daemon, "John") is None
+    stored.unlink()
+    daemon.control.reload()
+    with Sender("kitchen", credentials=keys) as sender, pytest.raises(Refusal, match="not the one"):
+        sender.wait(PATIENCE_S)
+    daemon.stop()
+    stored.write_text("{")
+    assert "keys.json is damaged" in daemon.spkd("serve", "--listen", str(free_port())).stderr
+
+
+def test_curve_fails_closed_when_nothing_checks_the_keys(home):
+    keyring = Keyring(Home.at(home))
+    keys = keyring.add("kitchen", ["kitchen"], True, Address("127.0.0.1", free_port()))
+    gate = Gate.__new__(Gate)  # its options, without its authenticator
+    gate.keys = keyring.keys()
+    with zmq.Context() as context, context.socket(zmq.ROUTER) as unguarded:
+        for option, value in gate.options(AUDIO).items():
+            unguarded.set(option, value)
+        unguarded.bind(keys.audio)
+        with Sender("kitchen", credentials=keys) as sender, pytest.raises(Refusal):
+            sender.wait(PATIENCE_S)
+
+
+def test_keys_are_managed_without_a_daemon_too(home, pair, tmp_path):
+    keys = pair("kitchen", "--address", "spkd.example")
+    assert (keys.audio, keys.events) == ("tcp://spkd.example:7753", "tcp://spkd.example:7754")
+    for words, reason in [
+        (["add", "kitchen"], "File exists"),
+        (["add", "kitchen", "-o", "b.key"], 'the node "kitchen" exists'),
+        (["add", "other", "--stream", "kitchen"], "belongs to the node"),
+        (["add", "../up"], "cannot name"),
+        (["revoke", "nobody"], "no node"),
+    ]:
+        assert reason in run("node", *words).refusal
+    assert [path.name for path in tmp_path.iterdir()] == ["kitchen.key"]
+    assert Credentials.load("kitchen.key") == keys
+    assert run("node", "revoke", "kitchen").status == 0
+    assert run("node", "list", "--json").objects == []
+
+
+def test_keys_added_at_once_are_all_kept(home):
+    def add(name):
+        return Keyring(Home.at(home)).add(name, [name], True, Address("localhost", 7753))
+
+    with ThreadPoolExecutor(8) as pool:
+        made = list(pool.map(add, "abcdefgh"))
+    stored = Keyring(Home.at(home)).keys()
+    assert {keys.public_key for keys in made} == set(stored.nodes)
+    assert {keys.server_key for keys in made} == {stored.public_key}
+
+
+def test_a_spoilt_credentials_file_is_named(home, pair, tmp_path):
+    whole = msgspec.to_builtins(pair("kitchen"))
+    for content in (b"", b"[" * 10**6, msgspec.json.encode(whole | {"secret_key": "short"})):
+        (tmp_path / "bad.key").write_bytes(content)
+        with pytest.raises(SpkdError, match=r"bad\.key is not a credentials file"):
+            Credentials.load("bad.key")
+
+
+@pytest.mark.parametrize(
+    ("text", "address"),
+    [("9000", "127.0.0.1:9000"), ("*", "0.0.0.0:7753"), ("::", "[::]:7753"),
+     ("[::1]:80", "[::1]:80"), ("Pi.local", "pi.local:7753")],
+)  # fmt: skip
+def test_addresses_are_read_as_people_write_them(text, address):
+    assert str(Address.parse(text, 7753)) == address

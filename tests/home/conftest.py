@@ -1,0 +1,22 @@
+import pytest
+
+from tests.home.parts import Mosquitto, Watcher
+from tests.running import Daemon
+
+
+@pytest.fixture
+def daemon(enrolled):
+    with Daemon(enrolled) as daemon:
+        yield daemon
+
+
+@pytest.fixture
+def broker(tmp_path):
+    with Mosquitto(tmp_path) as broker:
+        yield broker
+
+
+@pytest.fixture
+def watcher(broker):
+    with Watcher(broker) as watcher:
+        yield watcher
