@@ -18,9 +18,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     """Each field but `home` is a key of the config file and, as SPKD_FIELD, a variable."""
 
     home: Home
-    engine: str = "gmm"  # "neural" when there is a model
+    engine: str = "gmm"  # "neural" when there is an ONNX model
     model: Path | None = None
     wrong_names: Annotated[float, msgspec.Meta(gt=0, le=0.5)] = 0.05
+    noise_compensation: bool = False  # shows as `+compensated` after an LPC engine's name
     mic: str | None = None
     listen: str | None = None
     audio: str | None = None
@@ -43,8 +44,10 @@ def load_settings(home: Home | None = None, **overrides: Any) -> Settings:
     }
     if "model" not in values and chosen_model_link(home).exists():
         values["model"] = chosen_model_link(home).resolve()
-    if "model" in values:
+    if "model" in values and values["model"].suffix != ".npz":  # which is gmm's background model
         values.setdefault("engine", "neural")
+    if values.get("noise_compensation") and re.fullmatch(r"lpcc?-\w+", values.get("engine", "")):
+        values["engine"] += "+compensated"
     return Settings(home=home, **values)
 
 

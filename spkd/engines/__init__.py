@@ -18,8 +18,19 @@ __all__ = [
 ]
 
 # Each module has `load(name, model)`.
-_MODULES = {"gmm": "gmm", "neural": "neural"}
-ENGINE_NAMES = tuple(_MODULES)
+_MODULES = {
+    "gmm": "gmm",
+    "neural": "neural",
+    "pca-gmm": "published.projected",
+    "ica-gmm": "published.projected",
+    **{
+        f"{kind}-{measure}{option}": "published.averaged"
+        for kind in ("lpc", "lpcc")
+        for measure in ("euclidean", "weighted", "mahalanobis", "svd")
+        for option in ("", "+compensated")
+    },
+}
+ENGINE_NAMES = tuple(name for name in _MODULES if "+" not in name)
 
 
 def load_engine(name: str, model: Path | None = None) -> Engine:

@@ -1,0 +1,1 @@
+"""The two published systems that spkd grew from; docs/published-methods.md describes them."""
