@@ -13,6 +13,7 @@ COMMANDS = {
     "identify": "spkd.cli.identify",
     "label": "spkd.cli.label",
     "model": "spkd.cli.model",
+    "evaluate": "spkd.cli.evaluate",
     "train": "spkd.cli.train",
     "status": "spkd.cli.status",
     "reload": "spkd.cli.status",

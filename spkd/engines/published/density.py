@@ -32,8 +32,8 @@ class Density:
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.mixture import GaussianMixture
 
-        data = np.resize(frames, (max(len(frames), _FEWEST_FRAMES), COEFFICIENTS))
-        data = data + np.random.default_rng(0).normal(0, _DITHER, data.shape)
+        shape = max(len(frames), _FEWEST_FRAMES), COEFFICIENTS
+        data = np.resize(frames, shape) + np.random.default_rng(0).normal(0, _DITHER, shape)
         pca = PCA(svd_solver="covariance_eigh").fit(data)
         data -= pca.mean_
         basis = pca.components_.T / np.sqrt(pca.explained_variance_)

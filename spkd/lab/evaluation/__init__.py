@@ -1,0 +1,1 @@
+"""What `spkd evaluate` does: tests engines on given voices, under given conditions."""

@@ -1,0 +1,70 @@
+"""Who is enrolled with what, and the clips that they are tested on."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.random import Generator
+
+from spkd.api import Voices
+from spkd.dsp import BLOCK, RATE, Floats
+from spkd.dsp.survey import survey
+from spkd.dsp.voicing import analyse
+from spkd.lab.corpus import Person, _split, read_folder
+from spkd.voices.files import speaker_folders
+
+_LEAST_VOICED = 0.4  # of a clip's blocks
+
+
+def from_folders(enrolments: Path, tests: Path) -> list[Person]:
+    """Someone who is only among the tests is a stranger."""
+    enrolled, tested = (
+        {own.name: read_folder(own) for own in speaker_folders(folder)}
+        for folder in (enrolments, tests)
+    )
+    return [Person(n, enrolled.get(n, []), tested.get(n, [])) for n in sorted(enrolled | tested)]
+
+
+def from_store(voices: Voices) -> list[Person]:
+    """Each enrolled voice, with a part held back."""
+    roster, people = voices._roster(), []
+    for speaker in roster.speakers():
+        additions = (roster.addition(speaker.name, i) for i in range(speaker.additions))
+        audio = [recording.samples() for each in additions for recording in each.recordings]
+        people.append(Person(speaker.name, *_split(audio)))
+    return people
+
+
+def fingerprints(recordings: Iterable[Floats]) -> set[bytes]:
+    return {hashlib.sha256(recording.tobytes()).digest() for recording in recordings}
+
+
+def kept_apart(people: Sequence[Person]) -> list[Person]:
+    """Without any test that is a copy of an enrolment recording."""
+    enrolled = fingerprints(recording for person in people for recording in person.enrolment)
+    return [
+        replace(person, tests=[x for x in person.tests if not fingerprints([x]) & enrolled])
+        for person in people
+    ]
+
+
+def enrolled_s(person: Person) -> float:
+    return sum(survey(recording).speech_s for recording in person.enrolment)
+
+
+def clips(recordings: Sequence[Floats], seconds: float, most: int, rng: Generator) -> list[Floats]:
+    """Stretches of that length which do not overlap, and hold speech."""
+    if not recordings:
+        return []
+    joined, size = np.concatenate(recordings), round(seconds * RATE)
+    voiced, blocks = np.asarray(analyse(joined).voiced.any(axis=1)), -(-size // BLOCK)
+    starts, free = [], 0
+    for onset in np.flatnonzero(voiced).tolist():
+        first = max(onset - 1, 0)  # for the consonant before it
+        own = voiced[first : first + blocks]
+        if first >= free and len(own) == blocks and own.mean() >= _LEAST_VOICED:
+            starts.append(first * BLOCK)
+            free = first + blocks
+    return [joined[start : start + size].copy() for start in rng.permutation(starts)[:most]]
