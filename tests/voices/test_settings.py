@@ -36,6 +36,10 @@ def test_a_model_makes_neural_the_default_but_not_the_rule(home, monkeypatch):
     assert load_settings(engine="gmm").engine == "gmm"
 
 
+def test_a_background_model_leaves_gmm_the_default(home):
+    assert load_settings(model="mine.npz").engine == "gmm"
+
+
 def test_a_path_in_the_file_starts_at_the_files_folder(home):
     (home / "config.toml").write_text('model = "mine.onnx"')
     assert load_settings().model == home / "mine.onnx"

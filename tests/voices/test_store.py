@@ -36,7 +36,7 @@ def rebuilt(voices):
 
 
 def test_a_store_of_version_1_opens(home):
-    """The fixture holds 3 s each of two synthetic voices. It must never be made again."""
+    """The fixture holds about 3 s each of two synthetic voices. It must never be made again."""
     shutil.copy(FIXTURES / "version-1.db", home / "voices.db")
     voices = Voices()
     assert [(s.name, s.additions) for s in voices.speakers()] == [("John", 1), ("Zoë", 2)]
