@@ -72,7 +72,7 @@ def add(
         remark("No daemon listens on the network yet: start it with `spkd serve --listen HOST`.")
 
 
-@node.command("list")
+@node.command("list", epilog=examples("spkd node list", "spkd node list --json"))
 @json_option
 def list_(as_json: bool) -> None:
     """Show the keys and what each may do."""
@@ -96,7 +96,7 @@ def list_(as_json: bool) -> None:
         remark("There are no nodes; see `spkd node add --help`.")
 
 
-@node.command()
+@node.command(epilog=examples("spkd node revoke kitchen"))
 @click.argument("name")
 def revoke(name: str) -> None:
     """Shut a key out at once, from open connections too."""

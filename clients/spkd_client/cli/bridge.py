@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-@click.group()
+@click.group(epilog=examples("spkd bridge mqtt", "spkd bridge wyoming --broker mqtt://localhost"))
 def bridge() -> None:
     """Tell Home Assistant who is speaking."""
 

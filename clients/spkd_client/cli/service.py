@@ -32,7 +32,7 @@ _UNITS = {
 }
 
 
-@click.group()
+@click.group(epilog=examples("spkd service install", "spkd service install node"))
 def service() -> None:
     """Run spkd under systemd."""
 
