@@ -76,7 +76,8 @@ class Subscriber:
                 event = wire.unpack(self._link.socket.recv_multipart()[-1])
                 if event["type"] in self._types:
                     return event
-            elif time.monotonic() >= self._heard_at + _QUIET_S:
+                continue  # a status that was not asked for, behind which events may be waiting
+            if time.monotonic() >= self._heard_at + _QUIET_S:
                 self._link.tell(f"waiting for the daemon at {self._link.endpoint}")
                 self._link.reopen()
                 self._heard_at = time.monotonic()
