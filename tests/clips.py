@@ -25,6 +25,11 @@ def talk(voice, count=3):
     return np.concatenate(sentences(voice)[:count])
 
 
+def whole_turn(voice):
+    """Talk, and a pause that ends the turn."""
+    return np.pad(talk(voice, 2), (0, 2 * RATE))
+
+
 def taking_turns(*voices, rounds=3):
     return np.concatenate([sentences(voice)[i] for i in range(rounds) for voice in voices])
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     epilog=examples(
         "spkd enroll Ada --mic               talk until there is enough",
         "spkd enroll Ada --stream kitchen    through the node that will hear her",
+        "spkd enroll Ada --stream kitchen --guest guest-1",
         "spkd enroll Ada memo.m4a call.wav",
         "spkd enroll --folder people         people/Ada/*, people/Grace/*, ...",
         "spkd speakers undo Ada              take the last addition back",
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 @click.argument("files", nargs=-1, type=click.Path(path_type=Path))
 @mic_option
 @click.option("--stream", metavar="STREAM", help="Record from a stream of the running daemon.")
+@click.option("--guest", metavar="LABEL", help="Use what this guest of the stream has said so far.")
 @click.option(
     "--folder",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -38,6 +40,7 @@ def enroll(
     files: tuple[Path, ...],
     mic: str | None,
     stream: str | None,
+    guest: str | None,
     folder: Path | None,
     channel: int | None,
 ) -> None:
@@ -46,12 +49,14 @@ def enroll(
     About 20 s of one person talking is enough. More, from other rooms and microphones, improves
     a voice. Only too little speech, or two voices, is refused; anything else gets advice.
     """
+    if guest and not stream:
+        raise click.UsageError("A guest belongs to a stream, so add --stream")
     if sum(map(bool, (files, mic, stream, folder))) != 1 or (name is None) == (folder is None):
         raise click.UsageError("Give NAME with one of FILES, --mic and --stream, or only --folder")
     if stream and channel:
         raise click.UsageError("A stream's channel is chosen by its node, with `push --channel`")
 
-    from spkd.cli.recording import enroll_from_microphone, enroll_from_stream
+    from spkd.cli.recording import enroll_from_microphone, enroll_from_stream, enroll_guest
     from spkd.voices.names import clean_name
 
     name = None if name is None else clean_name(name)  # before anyone talks for half a minute
@@ -63,6 +68,8 @@ def enroll(
         complete = _enroll_folder(voices, folder, channel)
     elif mic:
         _report(enroll_from_microphone(voices, name, mic, channel))
+    elif stream and guest:
+        _report(enroll_guest(voices, name, stream, guest))
     elif stream:
         _report(enroll_from_stream(voices, name, stream))
     else:

@@ -51,6 +51,10 @@ def enroll_from_stream(voices: Voices, name: str, stream: str) -> Enrolment:
     return msgspec.convert(result, Enrolment)
 
 
+def enroll_guest(voices: Voices, name: str, stream: str, guest: str) -> Enrolment:
+    return msgspec.convert(Control(voices.home).name_guest(stream, guest, name), Enrolment)
+
+
 @contextmanager
 def _meter(name: str) -> Iterator[Meter]:
     remark(

@@ -83,4 +83,6 @@ def _streams(streams: list[Fields]) -> Iterator[str]:
         level = "" if stream["level_db"] is None else f"{stream['level_db']:.0f} dB"
         lag, dropped = f"{stream['lag_s'] * 1000:.0f} ms", f"{stream['dropped_s']:.1f} s"
         now = who(stream) if stream["state"] in ("known", "unknown") else stream["state"]
+        if stream["guests"]:
+            now += f" (guests: {', '.join(stream['guests'])})"
         yield f"{stream['stream']:{width}}  {level:>7}  {lag:>7}  {dropped:>8}  {now}"

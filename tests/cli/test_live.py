@@ -15,7 +15,8 @@ from spkd.dsp import RATE
 from spkd.voices.records import ENOUGH_SPEECH_S
 from tests import clips
 from tests.command import finish, run, start
-from tests.running import Daemon
+from tests.daemon.peers import talking
+from tests.running import Daemon, eventually
 from tests.virtual_mic import VirtualMic
 
 
@@ -85,7 +86,8 @@ def test_the_system_daemon_is_reached_through_its_socket_alone(daemon, tmp_path,
     assert run("identify", demo.enrolment("Cori")).out.endswith("Zoë\n")
     assert named_by(daemon, "Cori") == "Zoë"
     assert "sudo -u spkd" in run("model", "pull").refusal
-    assert [path.name for path in tmp_path.iterdir()] == ["all.zip"]
+    # PulseAudio's library makes itself a folder when `doctor` looks for a microphone.
+    assert {path.name for path in tmp_path.iterdir()} - {"pulse"} == {"all.zip"}
 
 
 def test_enrolling_from_a_stream_stops_when_there_is_enough(daemon):
@@ -105,6 +107,19 @@ def test_enrolling_from_a_stream_stops_when_there_is_enough(daemon):
 
 def test_enrolling_from_a_stream_needs_a_daemon(home):
     assert "spkd serve" in run("enroll", "Ada", "--stream", "kitchen").refusal
+
+
+def test_a_guest_is_listed_and_can_be_enrolled_from_what_they_said(home, model):
+    assert "add --stream" in run("enroll", "Cori", "--guest", "guest-1").refusal
+    with (
+        Daemon(home, env={"SPKD_MODEL": str(model)}) as daemon,
+        talking(daemon.sender("hall"), clips.whole_turn("Cori"), speed=2),
+    ):
+        eventually(lambda: "(guests: guest-1" in run("status").out)
+        naming = "enroll", "Cori", "--stream", "hall", "--guest"
+        assert 'no guest "guest-99"' in run(*naming, "guest-99").refusal
+        eventually(lambda: "Enrolled Cori" in run(*naming, "guest-1").out)
+        eventually(lambda: run("status").out.endswith("  Cori\n"))
 
 
 def test_enrolling_from_a_microphone_shows_a_meter_and_stops_by_itself(enrolled, mic):

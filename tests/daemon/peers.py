@@ -117,8 +117,8 @@ def repeating(action, period_s):
 
 @contextmanager
 def talking(sender, voice, speed=1):
-    """The voice goes on and on for the length of the block."""
-    speech = clips.enrolment(voice)
+    """An array, or one of the bundled voices, goes on and on for the length of the block."""
+    speech = clips.enrolment(voice) if isinstance(voice, str) else voice
     tenths = np.resize(speech, (len(speech) // TENTH, TENTH))
     with sender, repeating(lambda count: sender.send(tenths[count % len(tenths)]), 0.1 / speed):
         yield sender
