@@ -7,7 +7,7 @@ from spkd_client.extras import needs_extra
 
 
 @click.command(epilog=examples("spkd demo", "spkd demo --dashboard"))
-@click.option("--dashboard", is_flag=True, help="Serve the live page too, and talk for 10 minutes.")
+@click.option("--dashboard", is_flag=True, help="Show the live page, and talk for 10 minutes.")
 def demo(dashboard: bool) -> None:
     """See the whole system work, on synthetic voices.
 

@@ -1,6 +1,7 @@
 """The demo's plot: two voices enrol, and talk with a third who has not."""
 
 import itertools
+import os
 import sys
 import time
 import wave
@@ -53,7 +54,9 @@ def show_dashboard() -> None:
         with Subscriber(home=stage.home) as subscriber:
             _start_daemon(stage, subscriber)
         script = _start_conversation(stage, rounds=40)
-        stage.start("dashboard", "--port", "0", shown=True)
+        # Without a desktop, the browser would be one that takes over the terminal.
+        opens = sys.stdout.isatty() and any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+        stage.start("dashboard", "--port", "0", *["--open"] * opens, shown=True)
         for _ in range(round(script[-1].end)):
             time.sleep(1)
             stage.check()

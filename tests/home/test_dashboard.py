@@ -5,21 +5,17 @@ import http.client
 import re
 import shutil
 import signal
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from itertools import cycle
 from urllib.parse import urlsplit
 
 import aiohttp
-import numpy as np
 import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from spkd.dsp import RATE
-from tests.clips import enrolment, talk
+from tests.clips import enrolment, talk, whole_turn
 from tests.command import finish, start
+from tests.daemon.peers import talking
 from tests.home.parts import spkd
 from tests.needs import need
 from tests.running import PATIENCE_S, Daemon, eventually
@@ -56,25 +52,8 @@ def page(browser, dashboard):
     assert not faults
 
 
-@contextmanager
 def speaking(daemon, stream, samples, speed=3):
-    """Send this over and over, until the block ends."""
-    stop = threading.Event()
-
-    def send():
-        with daemon.sender(stream) as sender:
-            for block in cycle(np.array_split(samples, len(samples) * 10 // RATE)):
-                sender.send(block)
-                if stop.wait(0.1 / speed):
-                    return
-
-    thread = threading.Thread(target=send)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
+    return talking(daemon.sender(stream), samples, speed)
 
 
 def press(page, name):
@@ -173,7 +152,7 @@ def test_enrolling_from_a_stream_shows_progress_and_can_be_called_off(daemon, pa
 def test_a_guest_can_be_named(home, model, page):
     with (
         Daemon(home, env={"SPKD_MODEL": str(model)}) as daemon,
-        speaking(daemon, "hall", enrolment("Cori"), speed=2),
+        speaking(daemon, "hall", whole_turn("Cori"), speed=2),
     ):
         guest = page.locator("#talk li", has_text="guest-1")
         expect(guest).to_contain_text(re.compile(r"0:[1-5]\d"))
@@ -182,6 +161,15 @@ def test_a_guest_can_be_named(home, model, page):
         expect(page.locator(".who")).to_have_text("Cori")
         expect(page.locator("#talk li").first).to_contain_text(re.compile(r"Cori0:[1-5]\d"))
         assert names(daemon) == {"Cori"}
+
+
+def test_the_demo_shows_the_page_with_names_on_it(browser):
+    with spkd("demo", "--dashboard") as demo, browser.new_context() as context:
+        page = context.new_page()
+        page.goto(demo.says(r"(http://\S+)\n")[1])
+        expect(page.locator("#talk")).to_contain_text(re.compile("Linda|John"))
+        assert demo.stop() == 0
+        expect(page.locator("#condition")).to_have_text("Offline")
 
 
 # The least contrast (WCAG 2) between any visible text and what is behind it.
