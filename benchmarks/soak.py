@@ -54,7 +54,7 @@ class Node:
     """A connection that carries one run, under a name that is never used again."""
 
     def __init__(self, home, number, dice):
-        rate = dice.choice([16000, 16000, 16000, 8000, 44100, 48000])
+        rate = dice.choice([16000, 16000, 16000, 8000, 44100, 48000]) if number else 16000
         self.sender = Sender(f"node {number}", rate, home=home)
         self.sender.wait(60)
         if number == 0:

@@ -68,3 +68,12 @@ def speech():
 def model():
     """A real neural speaker model."""
     return _test_data("models/campplus-zh-en.onnx")
+
+
+@pytest.fixture
+def other_model(model, tmp_path):
+    """The same network and size with some weights of its last layer zeroed."""
+    data = bytearray(model.read_bytes())
+    data[-300_000:-100_000] = bytes(200_000)
+    (tmp_path / "other.onnx").write_bytes(data)
+    return tmp_path / "other.onnx"

@@ -77,15 +77,6 @@ def john(home):
     return home
 
 
-@pytest.fixture
-def other_model(model, tmp_path):
-    """The same network and size with some weights of its last layer zeroed."""
-    data = bytearray(model.read_bytes())
-    data[-300_000:-100_000] = bytes(200_000)
-    (tmp_path / "other.onnx").write_bytes(data)
-    return tmp_path / "other.onnx"
-
-
 def test_a_pull_switches_a_running_daemon_with_no_new_enrolment(john, hub, model):
     hub.content = model.read_bytes()
     sha256 = hashlib.sha256(hub.content).hexdigest()

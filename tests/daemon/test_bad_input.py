@@ -187,7 +187,7 @@ def test_rubbish_on_the_other_sockets_harms_nobody(shared):
             with socket.socket(socket.AF_UNIX) as connection:
                 connection.connect(str(path))
                 connection.sendall(rubbish)
-    with Peer(shared.home.events, zmq.XSUB) as subscriber:
+    with Peer(shared.home.events, zmq.XSUB, sndhwm=0) as subscriber:
         for _ in range(2000):
             subscriber.send(dice.choice([b"", b"\0", b"\1", b"\2"]) + dice.randbytes(3))
         subscriber.send(b"\1status/")

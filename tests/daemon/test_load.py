@@ -145,7 +145,6 @@ def test_peers_that_never_read_harm_nobody(daemon):
 
 
 def test_audio_that_waited_for_a_frozen_daemon_is_not_taken_for_live(daemon):
-
     with daemon.subscriber() as events, talking(daemon.sender("live"), "John"):
         events_until(events, speaker="John")
         daemon.process.send_signal(signal.SIGSTOP)

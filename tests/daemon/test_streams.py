@@ -192,7 +192,6 @@ def test_audio_that_was_long_on_its_way_is_refused(peer):
 
 
 def test_real_people_are_named_on_streams_at_once(daemon, speech):
-
     people = sorted(path.name for path in (speech / "enroll").iterdir())[:4]
     for person in people:
         daemon.spkd("enroll", person, speech / "enroll" / person, check=True)

@@ -160,7 +160,7 @@ def test_a_guest_can_be_given_a_name(neural, speech):
         sender.send(guest[: 12 * RATE])
         with repeating(lambda _: sender.send(bytes(3200)), 0.1):
             events_until(events, state="unknown", guest="guest-1")
-            eventually(lambda: neural.stream("meeting")["t"] > 12)
+            eventually(lambda: neural.stream("meeting")["t"] > 14)  # so the turn is over
             assert neural.stream("meeting")["guests"] == ["guest-1"]
             for stream, label in [("meeting", "guest-9"), ("elsewhere", "guest-1")]:
                 with pytest.raises(Refusal, match="guest") as refusal:
@@ -171,11 +171,11 @@ def test_a_guest_can_be_given_a_name(neural, speech):
         assert events_until(events, state="known")[-1]["speaker"] == "Ada"
 
 
-def test_a_model_swapped_for_one_of_the_same_size_rebuilds_the_voiceprints(neural, enrolled):
-    path, steps = enrolled / "model.onnx", []
+def test_a_model_swapped_for_one_of_the_same_size_rebuilds_the_voiceprints(neural, other_model):
+    steps = []
     neural.control.reload(steps.append)
     assert steps == []
-    path.write_bytes(path.read_bytes().replace(b"pytorch", b"PyTorch", 1))
+    shutil.copyfile(other_model, neural.home.data / "model.onnx")
     neural.control.reload(steps.append)
     assert [(step["done"], step["total"]) for step in steps] == [(0, 2), (1, 2)]
 

@@ -114,6 +114,7 @@ def test_a_killed_bridge_leaves_nobody_speaking_for_ever(daemon, broker, watcher
         with daemon.sender("hall") as sender:
             sender.send(talk("Linda", 1)[: 5 * RATE // 2])
             watcher.settles(NOW, "Linda")
+            watcher.settles(LAST, "Linda")
             running.stop(signal.SIGKILL)
             watcher.settles(AVAILABILITY, "offline")
             sender.end(60)
