@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import toeplitz
 
 Doubles = NDArray[np.float64]  # A voiced frame's equations are too ill-conditioned for float32.
 
@@ -34,11 +33,11 @@ def durbin(lags: Doubles) -> Doubles:
 
 def cepstra(predictors: Doubles) -> Doubles:
     """Of the all-pole model, from the first on."""
-    found = predictors.copy()
-    for n in range(1, found.shape[1]):
-        weighted = found[:, :n] * (np.arange(1, n + 1) / (n + 1))
-        found[:, n] += np.vecdot(weighted, predictors[:, n - 1 :: -1])
-    return found
+    indices = np.arange(1, predictors.shape[1] + 1)
+    scaled = predictors * indices  # n c[n], whose recursion needs no weights
+    for n in range(1, len(indices)):
+        scaled[:, n] += np.vecdot(scaled[:, :n], predictors[:, n - 1 :: -1])
+    return scaled / indices
 
 
 def compensated(lags: Doubles, power: Doubles, colour: Doubles) -> Doubles:
@@ -47,8 +46,9 @@ def compensated(lags: Doubles, power: Doubles, colour: Doubles) -> Doubles:
     The solution of (R - sN) a = r - sn, as a Taylor series in s. For white noise N is the identity
     and n is zero. A power at which the series would diverge is lowered.
     """
-    order = lags.shape[1] - 1
-    matrices, noise = lags[:, toeplitz(np.arange(order))], toeplitz(colour[:order])
+    places = np.arange(lags.shape[1] - 1)
+    toeplitz = abs(places - places[:, None])
+    matrices, noise = lags[:, toeplitz], colour[toeplitz]
     whiten = np.linalg.inv(np.linalg.cholesky(noise))
     limit = np.linalg.eigvalsh(whiten @ matrices @ whiten.T)[:, 0]
     power = np.minimum(power, _CONVERGENCE * limit)[:, None]

@@ -1,7 +1,7 @@
 """The LPC front end: each frame's predictor or its cepstra, with or without the noise."""
 
 import numpy as np
-from scipy.signal import butter, sosfilt
+from scipy.signal import butter, lfilter
 
 from spkd.dsp import RATE, Flags, Floats, lpc
 from spkd.dsp.lpc import Doubles
@@ -10,9 +10,10 @@ from spkd.engines.published.narrowband import FILTER, hamming, narrow_frames
 
 ORDER = 12
 _WINDOW = hamming(0.032)
-_HIGH_PASS = butter(3, 60, "highpass", fs=RATE, output="sos")  # a sixth-order band-pass's low side
+_HIGH_PASS = butter(3, 60, "highpass", fs=RATE)  # a sixth-order band-pass's low side
 # The lags of a frame of white noise with a mean square of one.
 _COLOUR = lpc.autocorrelation(FILTER, 2 * ORDER)[::2] * lpc.autocorrelation(_WINDOW, ORDER)
+_BAND_WIDTHS_HZ = np.diff(BAND_EDGES_HZ)
 _NOISE_BANDS = slice(3, 5)  # wide enough for a steady floor, and inside a telephone's band
 _FLOOR_TO_MEAN = 1.4  # The floor is the least of many readings.
 
@@ -20,7 +21,7 @@ _FLOOR_TO_MEAN = 1.4  # The floor is the least of many readings.
 def predictors(blocks: Blocks, chosen: Flags, compensate: bool) -> Doubles:
     """(frames, ORDER), for the chosen frames."""
     # Starting from zero spares the filter a step.
-    passed = sosfilt(_HIGH_PASS, blocks.samples - blocks.samples[:, :1]).astype(np.float32)
+    passed = lfilter(*_HIGH_PASS, blocks.samples - blocks.samples[:, :1]).astype(np.float32)
     lags = lpc.autocorrelation(narrow_frames(passed, _WINDOW)[chosen], ORDER)
     if not compensate:
         return lpc.durbin(lags)
@@ -29,5 +30,5 @@ def predictors(blocks: Blocks, chosen: Flags, compensate: bool) -> Doubles:
 
 def white_power(floor: Floats) -> Doubles:
     """The mean square of the strongest white noise that each block's floor has room for."""
-    densities = (floor / np.diff(BAND_EDGES_HZ))[:, _NOISE_BANDS]
+    densities = (floor / _BAND_WIDTHS_HZ)[:, _NOISE_BANDS]
     return np.asarray(densities.min(axis=1) * (RATE / 2 * _FLOOR_TO_MEAN))

@@ -95,7 +95,8 @@ class _Densities(Gallery):
 
     def compare(self, vectors: Floats, sums: Floats, frames: Floats) -> Floats:
         """Speakers are equally likely beforehand, so by Bayes' rule the largest sum wins."""
-        return sums / frames[:, None] - _HEAD_START
+        # The order stays. Left as they are, the worst misfits would flatten the calibration.
+        return np.arcsinh(sums / frames[:, None] - _HEAD_START)
 
     def _hear(self, pieces: Pieces) -> tuple[Floats, Floats]:
         counted = pieces.audible | self._every_frame
