@@ -69,7 +69,7 @@ def _echo(delay_ms: float) -> Condition:
 
 def _room(name: str, response: Floats) -> Condition:
     response = response[max(0, int(abs(response).argmax()) - _LEAD_IN) :][:_LONGEST_RESPONSE]
-    response = response / (response @ response) ** 0.5
+    response = np.asarray(response / np.linalg.norm(response), np.float32)
     return Condition(f"room {name}", lambda x, _: augment.convolve(x, response))
 
 
