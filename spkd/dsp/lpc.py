@@ -47,7 +47,7 @@ def compensated(lags: Doubles, power: Doubles, colour: Doubles) -> Doubles:
     and n is zero. A power at which the series would diverge is lowered.
     """
     places = np.arange(lags.shape[1] - 1)
-    toeplitz = abs(np.subtract.outer(places, places))
+    toeplitz = abs(places - places[:, None]).astype(np.intp)
     matrices, noise = lags[:, toeplitz], colour[toeplitz]
     whiten = np.linalg.inv(np.linalg.cholesky(noise))
     limit = np.linalg.eigvalsh(whiten @ matrices @ whiten.T)[:, 0]

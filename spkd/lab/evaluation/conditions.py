@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from spkd.dsp import RATE, Floats, augment
 from spkd.dsp.echo import add_echo
 from spkd.engines import enrolment
