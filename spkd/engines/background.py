@@ -10,11 +10,12 @@ import numpy as np
 from spkd.dsp import Floats
 from spkd.engines.base import Pieces
 from spkd.engines.cepstra import DELTAS, WIDTH, frames_of
+from spkd.engines.prototypes import unit
 
 ALIGNED = 2 * DELTAS  # Only the broad shape of a frame picks its components; the rest is the voice.
 TEMPERATURE = 1.5
 # The mean of the cepstra holds both the channel and the voice, so only part of it is taken out.
-_MEAN_REMOVED = 0.3
+_MEAN_REMOVED = 0.5
 _MEAN_REMOVED_TO_ALIGN = 0.7
 _MEAN_TRUSTED_FRAMES = 30
 
@@ -38,9 +39,8 @@ class Statistics:
 
     def supervectors(self) -> Floats:
         """A component weighs by the root of its share, so common sounds do not drown the rest."""
-        frames = self.counts.sum(axis=1, keepdims=True) + 1e-3
-        scale = ((self.counts + frames / 200) * frames) ** -0.5
-        return np.asarray(self.shifts * scale[..., None]).reshape(len(frames), -1)
+        scale = (self.counts + self.counts.sum(axis=1, keepdims=True) / 200 + 1e-3) ** -0.5
+        return unit((self.shifts * scale[..., None]).reshape(len(scale), -1))
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,8 @@ class Mixture:
 class Background(Mixture):
     centre: Floats  # (dimensions,) of the projected supervectors
     projection: Floats  # (components * WIDTH, dimensions): keeps the voice, drops the channel
-    cohort: Floats  # (people, dimensions)
+    people: Floats  # (people, dimensions), a cohort for speech to be compared with
+    remarks: Floats  # (remarks, dimensions), one for prototypes: a few seconds each, in any place
 
     def vectors(self, statistics: Statistics) -> Floats:
         """Their length is about in proportion to the speech, so that they add up."""

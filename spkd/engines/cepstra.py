@@ -17,25 +17,28 @@ WIDTH = DELTAS + CEPSTRA
 _MELS = 64
 _ROOT = np.float32(0.08)
 _FILTERS = mel_filters(_MELS, 40, 7600) / EMPHASIS_GAIN[:, None] ** np.float32(0.6)
-_COSINES = cosine_transform(_MELS, CEPSTRA + 1)[:, 1:] / _ROOT
+_COSINES = cosine_transform(_MELS, CEPSTRA) / _ROOT
 _REACH = 4  # frames around an audible one that count as speech too
 _AROUND = np.ones(2 * _REACH + 1, np.float32)
 
 
 def features(blocks: Blocks) -> Floats:
-    """(blocks, frames, CEPSTRA), whatever the gain."""
+    """(blocks, frames, CEPSTRA + 1): the cepstra, and then the frame's amplitude."""
     mels = transform(blocks.power, _FILTERS)
     mels += np.float32(1e-20)
-    mels /= np.einsum("...m->...", mels)[..., None] / _MELS
-    return transform(np.power(mels, _ROOT, out=mels), _COSINES)
+    amplitude = np.sqrt(np.einsum("...m->...", mels) / _MELS)
+    cepstra = transform(np.power(mels, _ROOT, out=mels), _COSINES)
+    return np.concatenate([cepstra, amplitude[..., None]], axis=-1)
 
 
 def frames_of(pieces: Pieces) -> tuple[Floats, Floats]:
-    """(pieces, frames, WIDTH), the deltas first; and (pieces, frames), 1 where they count."""
+    """(pieces, frames, WIDTH), the deltas first, at any gain; and 1 for each frame that counts."""
     count, length, _ = pieces.features.shape
-    frames = np.zeros((count, length, WIDTH), np.float32)
-    frames[..., DELTAS:] = pieces.features
-    low = pieces.features[..., :DELTAS]
-    np.subtract(low[:, 4:], low[:, :-4], out=frames[:, 2:-2, :DELTAS])
     near = np.convolve(np.pad(pieces.audible, ((0, 0), (0, _REACH))).ravel(), _AROUND, "same")
-    return frames, np.minimum(near.reshape(count, -1)[:, :length], 1)
+    counted = np.minimum(near.reshape(count, -1)[:, :length], 1) + np.float32(1e-6)
+    amplitude = np.vecdot(counted, pieces.features[..., -1]) / counted.sum(axis=1)
+    frames = np.zeros((count, length, WIDTH), np.float32)
+    gain = amplitude[:, None, None] ** (-2 * _ROOT)
+    low = np.multiply(pieces.features[..., :-1], gain, out=frames[..., DELTAS:])[..., :DELTAS]
+    np.subtract(low[:, 4:], low[:, :-4], out=frames[:, 2:-2, :DELTAS])
+    return frames, counted

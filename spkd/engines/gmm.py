@@ -17,8 +17,8 @@ from spkd.engines import enrolment
 from spkd.engines.background import Background, Statistics
 from spkd.engines.base import MODELS, Engine, Gallery, Pieces, Tuning
 from spkd.engines.cepstra import features
-from spkd.engines.enrolment import as_recorded, hiss, noisy_room, rumble
-from spkd.engines.prototypes import Prototypes, unit
+from spkd.engines.enrolment import as_recorded, hiss, line, noisy_room, rumble
+from spkd.engines.prototypes import Prototypes, commonness, unit
 from spkd_client.errors import SpkdError
 
 _REVISION = 1  # raise it with any change to the features or the voiceprint
@@ -29,13 +29,15 @@ _CONDITIONS = (
     rumble(8),
     augment.random_room,
     noisy_room,
-    augment.random_line,
+    line(20, 3900, order=16),  # as sampled at 8 kHz
+    line(300, 3400, order=8),  # a telephone
 )
 _MOST_ENROLLED_S = 90
 _PIECE_BLOCKS = 30
 _RELEVANCE = 16  # frames that move a mean half way from the background's to the speaker's
-_LIKELIHOOD_WEIGHT = 0.01
-_COHORT_WEIGHT = 0.7  # Speech that is like many people says less about any one of them.
+_LIKELIHOOD_WEIGHT = 0.005
+_AS_RECORDED = 0.3  # the share of it in every prototype
+_SPEECH_DISCOUNT, _PROTOTYPE_DISCOUNT = 0.7, 0.85
 
 
 def load(_name: str, model: Path | None) -> Engine:
@@ -59,12 +61,14 @@ class GmmEngine(Engine):
         return features(blocks)
 
     def voiceprint(self, recordings: Sequence[Floats]) -> Floats:
-        """How far the adapted means lie from the background's, and then the prototypes."""
+        """How far the adapted means lie from the background's, then prototypes and handicaps."""
         parts = enrolment.excerpts(recordings, _MOST_ENROLLED_S)
         heard = [self._total(version) for version in enrolment.versions(parts, _CONDITIONS)]
         adapted = heard[0].shifts / (heard[0].counts[..., None] + _RELEVANCE)
-        prototypes = [unit(self.background.vectors(statistics)) for statistics in heard]
-        return np.concatenate([adapted, *prototypes], axis=None)
+        each = unit(np.concatenate([self.background.vectors(statistics) for statistics in heard]))
+        prototypes = unit(each + _AS_RECORDED * (each[0] - each))
+        handicaps = _PROTOTYPE_DISCOUNT * commonness(prototypes, self.background.remarks)
+        return np.concatenate([adapted, np.column_stack([prototypes, handicaps])], axis=None)
 
     def gallery(self, voiceprints: Sequence[Floats], tuning: Tuning) -> Gallery:
         return _Mixtures(self.background, voiceprints)
@@ -86,13 +90,12 @@ class _Mixtures(Gallery):
     def __init__(self, background: Background, voiceprints: Sequence[Floats]) -> None:
         self._background = background
         means, self.dimensions = background.projection.shape
-        width = means + len(_CONDITIONS) * self.dimensions
+        width = means + len(_CONDITIONS) * (self.dimensions + 1)
         rows = np.array(voiceprints, np.float32).reshape(-1, width)
         self._adapted = rows[:, :means].copy()
         self._costs = (self._adapted.reshape(-1, *background.means.shape) ** 2).sum(axis=2) / 2
-        prototypes = rows[:, means:].reshape(-1, len(_CONDITIONS), self.dimensions)
-        self._prototypes = Prototypes(prototypes.transpose(1, 0, 2))
-        self._cohort = Prototypes(background.cohort[:, None])
+        prototypes = rows[:, means:].reshape(-1, len(_CONDITIONS), self.dimensions + 1)
+        self._prototypes = Prototypes(prototypes[..., :-1], prototypes[..., -1])
 
     def hear(self, batches: Sequence[Pieces]) -> tuple[Floats, Floats]:
         """The sums are log-likelihoods less the background's, with its alignment of the frames."""
@@ -105,6 +108,6 @@ class _Mixtures(Gallery):
     def compare(self, vectors: Floats, sums: Floats, frames: Floats) -> Floats:
         directions = unit(vectors)
         scores = self._prototypes.cosines(directions)
-        scores -= _COHORT_WEIGHT * self._cohort.cosines(directions)
+        scores -= _SPEECH_DISCOUNT * commonness(directions, self._background.people)[:, None]
         scores += sums * (_LIKELIHOOD_WEIGHT / (frames[:, None] + 10))
         return scores

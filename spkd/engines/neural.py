@@ -5,19 +5,23 @@ from pathlib import Path
 
 import numpy as np
 
-from spkd.dsp import Floats, augment
+from spkd.dsp import FRAME_S, Floats, augment
 from spkd.dsp.voicing import Blocks
 from spkd.engines import enrolment
 from spkd.engines.base import Engine, Gallery, Pieces, Population, Tuning
 from spkd.engines.enrolment import as_recorded, hiss, noisy_room
 from spkd.engines.network import Network
-from spkd.engines.prototypes import Prototypes, unit
+from spkd.engines.prototypes import Prototypes, commonness, unit
 from spkd_client.errors import SpkdError
 
 _REVISION = 1  # raise it with any change to the features or the voiceprint
 _CONDITIONS = (as_recorded, hiss(5), noisy_room, augment.random_line)
+# Degraded speech is nearer to everyone else's, too.
+_HANDICAPS = np.array([0, 0.03, 0.03, 0.03], np.float32)
 _MOST_ENROLLED_S = 30
-_PIECE_BLOCKS = (5, 30)  # A voice is enrolled both as it is heard live, and as in a whole file.
+_LONG, _SHORT = 30, 5  # blocks: a voice is enrolled as it is heard in a file, and as it is live
+_COHORT_DISCOUNT = 0.5
+_WHITENING_FLOOR = 4  # times the mean variance: only the strongest directions are damped
 
 
 def load(_name: str, model: Path | None) -> Engine:
@@ -37,50 +41,62 @@ class NeuralEngine(Engine):
         return self._network.filter_banks(blocks)
 
     def voiceprint(self, recordings: Sequence[Floats]) -> Floats:
-        """The mean embedding under each condition."""
+        """For each condition, half way from the mean embedding as recorded to that under it."""
         parts = enrolment.excerpts(recordings, _MOST_ENROLLED_S)
-        versions = enumerate(enrolment.versions(parts, _CONDITIONS))
-        return np.concatenate([self._mean(version, turn) for turn, version in versions])
+        means = np.array([self._mean(v, _LONG) for v in enrolment.versions(parts, _CONDITIONS)])
+        recorded = (means[0] + self._mean(parts, _SHORT)) / 2
+        return np.asarray((means + recorded) / 2).ravel()
 
     def tune(self, population: Population, noises: Sequence[Floats]) -> Tuning:
-        """What all embeddings have in common, which says nothing of who speaks."""
-        rng = np.random.default_rng(0)
-        parts = [part for person in population for part in enrolment.excerpts(person, 1)]
-        return {"centre": self._mean([augment.random_place(x, rng, noises) for x in parts], 0)}
+        """What embeddings have in common, such as language and sex, says little of who speaks."""
+        rng, people = np.random.default_rng(0), []
+        for recordings in population:
+            if parts := enrolment.excerpts(recordings, 1):
+                moved = [augment.random_place(part, rng, noises) for part in parts]
+                people.append([self._mean(parts, _LONG), self._mean(moved, _LONG)])
+        centre = np.mean(people, axis=(0, 1))
+        variances, directions = np.linalg.eigh(np.cov(np.concatenate(people), rowvar=False))
+        whitening = directions / np.sqrt(variances / variances.mean() / _WHITENING_FLOOR + 1)
+        cohort = unit((np.mean(people, axis=1) - centre) @ whitening)
+        return {"centre": centre, "whitening": whitening.astype(np.float32), "cohort": cohort}
 
     def gallery(self, voiceprints: Sequence[Floats], tuning: Tuning) -> Gallery:
-        centre = tuning.get("centre", np.zeros(self._network.dimensions, np.float32))
-        return _Embeddings(self._network, centre, voiceprints)
+        return _Embeddings(self._network, voiceprints, tuning)
 
-    def _mean(self, parts: Sequence[Floats], first_turn: int) -> Floats:
-        """Parts take turns at the lengths of pieces, unless they are too few for that."""
-        batches = [
-            pieces.features
-            for turn, part in enumerate(parts, first_turn)
-            for blocks in (_PIECE_BLOCKS if len(parts) < 3 else [_PIECE_BLOCKS[turn % 2]])
-            for pieces in enrolment.speech_in(self.features, part, blocks)
-        ]
+    def _mean(self, parts: Sequence[Floats], blocks: int) -> Floats:
+        batches = [p.features for x in parts for p in enrolment.speech_in(self.features, x, blocks)]
         if not batches:
             return np.zeros(self._network.dimensions, np.float32)
         return np.asarray(np.average(self._network.embed(batches), 0, _seconds(batches)))
 
 
 def _seconds(batches: Sequence[Floats]) -> Floats:
-    return np.array([batch.shape[1] / 100 for batch in batches for _ in batch], np.float32)
+    return np.array([batch.shape[1] * FRAME_S for batch in batches for _ in batch], np.float32)
 
 
 class _Embeddings(Gallery):
     keeps_sums = False
 
-    def __init__(self, network: Network, centre: Floats, voiceprints: Sequence[Floats]) -> None:
-        self._network, self._centre, self.dimensions = network, centre, len(centre)
-        means = np.array(voiceprints, np.float32).reshape(-1, len(_CONDITIONS), len(centre))
-        self._prototypes = Prototypes(means.transpose(1, 0, 2) - centre)
+    def __init__(self, network: Network, voiceprints: Sequence[Floats], tuning: Tuning) -> None:
+        self._network, self.dimensions = network, network.dimensions
+        identity = np.eye(self.dimensions, dtype=np.float32)
+        self._centre = tuning.get("centre", np.float32(0))
+        self._whitening = tuning.get("whitening", identity)
+        means = np.array(voiceprints, np.float32).reshape(-1, len(_CONDITIONS), self.dimensions)
+        self._cohort = tuning.get("cohort", identity[:0])
+        directions = unit(self._whitened(means))
+        handicaps = _COHORT_DISCOUNT * commonness(directions, self._cohort) + _HANDICAPS
+        self._prototypes = Prototypes(directions, handicaps)
 
     def hear(self, batches: Sequence[Pieces]) -> tuple[Floats, Floats]:
         banks = [pieces.features for pieces in batches]
-        vectors = (self._network.embed(banks) - self._centre) * _seconds(banks)[:, None]
+        vectors = self._whitened(self._network.embed(banks)) * _seconds(banks)[:, None]
         return vectors, vectors[:, :0]
 
     def compare(self, vectors: Floats, sums: Floats, frames: Floats) -> Floats:
-        return self._prototypes.cosines(unit(vectors))
+        directions = unit(vectors)
+        discount = _COHORT_DISCOUNT * commonness(directions, self._cohort)
+        return self._prototypes.cosines(directions) - discount[:, None]
+
+    def _whitened(self, embeddings: Floats) -> Floats:
+        return (embeddings - self._centre) @ self._whitening

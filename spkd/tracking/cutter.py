@@ -26,7 +26,7 @@ class Pace:
     stops_at_pauses: bool
 
 
-LIVE = Pace(glimpses=(2,), first=4, later=5, stops_at_pauses=True)
+LIVE = Pace(glimpses=(2, 4), first=6, later=5, stops_at_pauses=True)
 WHOLE = Pace(glimpses=(), first=30, later=30, stops_at_pauses=False)
 
 
