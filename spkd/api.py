@@ -46,11 +46,11 @@ class Voices:
 
     def speakers(self) -> list[Speaker]:
         """Everyone, in order of name."""
-        return self._roster().speakers()
+        return self.roster().speakers()
 
     def speaker(self, name: str) -> Speaker:
         """One speaker, found whatever the case or Unicode form of the name."""
-        return self._roster().speaker(name)
+        return self.roster().speaker(name)
 
     def enroll(self, name: str, *paths: StrPath, channel: int | None = None) -> Enrolment:
         """Add a speaker, or more audio to one, from files or folders of them."""
@@ -103,7 +103,7 @@ class Voices:
 
     def export_archive(self, path: StrPath, *names: str) -> list[Speaker]:
         """Write the named speakers, or everyone, to a file, and return who is in it."""
-        roster = self._roster()
+        roster = self.roster()
         speakers = list(dict.fromkeys(map(roster.speaker, names))) or roster.speakers()
         additions = (
             (s.name, roster.addition(s.name, i)) for s in speakers for i in range(s.additions)
@@ -121,7 +121,7 @@ class Voices:
 
     def recogniser(self, progress: Progress | None = None) -> Recogniser:
         """The voices as they are now, for a Pipeline. `progress` counts rebuilt voiceprints."""
-        return self._roster().recogniser(progress)
+        return self.roster().recogniser(progress)
 
     def identify(self, *paths: StrPath, channel: int | None = None) -> list[Answer]:
         """Who speaks in each file."""
@@ -132,12 +132,12 @@ class Voices:
         """The events that the daemon would publish on hearing the files."""
         return Batch([Path(path) for path in paths], channel).label(self.recogniser())
 
-    def _roster(self) -> Roster | RemoteRoster:
+    def roster(self) -> Roster | RemoteRoster:
         return RemoteRoster(self.home, self.settings) if self.is_remote else Roster(self.settings)
 
     @contextmanager
     def _changing(self, progress: Progress | None = None) -> Iterator[Roster | RemoteRoster]:
-        roster = self._roster()
+        roster = self.roster()
         try:
             yield roster
         finally:  # An interrupted folder has changed the store too.

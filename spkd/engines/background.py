@@ -7,13 +7,17 @@ from typing import IO, Self
 
 import numpy as np
 
-from spkd.dsp import Floats
+from spkd.dsp import FRAME_S, Floats
 from spkd.engines.base import Pieces
 from spkd.engines.cepstra import DELTAS, WIDTH, frames_of
 from spkd.engines.prototypes import unit
 
 ALIGNED = 2 * DELTAS  # Only the broad shape of a frame picks its components; the rest is the voice.
 TEMPERATURE = 1.5
+# A vector has this many dimensions for the voice, and then for the place where it was heard. Those
+# are kept short, so that the direction of the whole vector is that of the voice.
+VOICE, PLACE = 608, 96
+PLACE_LENGTH = np.float32(0.05)
 # The mean of the cepstra holds both the channel and the voice, so only part of it is taken out.
 _MEAN_REMOVED = 0.5
 _MEAN_REMOVED_TO_ALIGN = 0.7
@@ -77,15 +81,15 @@ class Mixture:
 
 @dataclass(frozen=True)
 class Background(Mixture):
-    centre: Floats  # (dimensions,) of the projected supervectors
-    projection: Floats  # (components * WIDTH, dimensions): keeps the voice, drops the channel
-    people: Floats  # (people, dimensions), a cohort for speech to be compared with
-    remarks: Floats  # (remarks, dimensions), one for prototypes: a few seconds each, in any place
+    centre: Floats  # (VOICE + PLACE,) of the projected supervectors
+    projection: Floats  # (components * WIDTH, VOICE + PLACE)
+    people: Floats  # (people, VOICE), a cohort for speech to be compared with
+    remarks: Floats  # (remarks, VOICE), one for prototypes: a few seconds each, in any place
 
     def vectors(self, statistics: Statistics) -> Floats:
         """Their length is about in proportion to the speech, so that they add up."""
-        frames = statistics.counts.sum(axis=1, keepdims=True) / 100
-        return np.asarray((statistics.supervectors() @ self.projection - self.centre) * frames)
+        seconds = statistics.counts.sum(axis=1, keepdims=True) * np.float32(FRAME_S)
+        return np.asarray((statistics.supervectors() @ self.projection - self.centre) * seconds)
 
     def save(self, file: IO[bytes]) -> None:
         arrays = {
@@ -97,6 +101,6 @@ class Background(Mixture):
     def load(cls, path: Path) -> Self:
         with np.load(path) as arrays:
             model = cls(**{name: arrays[name].astype(np.float32) for name in arrays})
-        if len(model.projection) != len(model.weights) * WIDTH:
+        if model.projection.shape != (len(model.weights) * WIDTH, VOICE + PLACE):
             raise ValueError("it was made for other features")
         return model

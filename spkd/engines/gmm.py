@@ -11,10 +11,10 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from spkd.dsp import Floats, augment
+from spkd.dsp import FRAME_S, Floats, augment
 from spkd.dsp.voicing import Blocks
-from spkd.engines import enrolment
-from spkd.engines.background import Background, Statistics
+from spkd.engines import enrolment, places
+from spkd.engines.background import PLACE, PLACE_LENGTH, VOICE, Background, Statistics
 from spkd.engines.base import MODELS, Engine, Gallery, Pieces, Tuning
 from spkd.engines.cepstra import features
 from spkd.engines.enrolment import as_recorded, hiss, line, noisy_room, rumble
@@ -24,18 +24,21 @@ from spkd_client.errors import SpkdError
 _REVISION = 1  # raise it with any change to the features or the voiceprint
 _CONDITIONS = (
     as_recorded,
-    hiss(12),
-    hiss(2),
+    hiss(18),
+    hiss(8),
+    hiss(-1),
     rumble(8),
     augment.random_room,
     noisy_room,
     line(20, 3900, order=16),  # as sampled at 8 kHz
+    lambda x, rng: line(20, 3900, order=16)(hiss(5)(x, rng), rng),
     line(300, 3400, order=8),  # a telephone
 )
 _MOST_ENROLLED_S = 90
 _PIECE_BLOCKS = 30
 _RELEVANCE = 16  # frames that move a mean half way from the background's to the speaker's
 _LIKELIHOOD_WEIGHT = 0.005
+_SHARED_PLACE = 0.23
 _AS_RECORDED = 0.3  # the share of it in every prototype
 _SPEECH_DISCOUNT, _PROTOTYPE_DISCOUNT = 0.7, 0.85
 
@@ -61,14 +64,18 @@ class GmmEngine(Engine):
         return features(blocks)
 
     def voiceprint(self, recordings: Sequence[Floats]) -> Floats:
-        """How far the adapted means lie from the background's, then prototypes and handicaps."""
+        """The adapted means less the background's; the place; prototypes with their handicaps."""
         parts = enrolment.excerpts(recordings, _MOST_ENROLLED_S)
-        heard = [self._total(version) for version in enrolment.versions(parts, _CONDITIONS)]
+        # A short enrolment is degraded twice, so that no one room or noise stands for them all.
+        degraded = enrolment.versions(parts * (2 if len(parts) < 8 else 1), _CONDITIONS[1:])
+        heard = [self._total(version) for version in (parts, *degraded)]
         adapted = heard[0].shifts / (heard[0].counts[..., None] + _RELEVANCE)
-        each = unit(np.concatenate([self.background.vectors(statistics) for statistics in heard]))
-        prototypes = unit(each + _AS_RECORDED * (each[0] - each))
+        vectors = np.concatenate([self.background.vectors(statistics) for statistics in heard])
+        place = _places(vectors[:1], heard[0].counts.sum(axis=1))
+        voices = unit(vectors[:, :VOICE])
+        prototypes = unit(voices + _AS_RECORDED * (voices[0] - voices))
         handicaps = _PROTOTYPE_DISCOUNT * commonness(prototypes, self.background.remarks)
-        return np.concatenate([adapted, np.column_stack([prototypes, handicaps])], axis=None)
+        return np.concatenate([adapted, place, np.column_stack([prototypes, handicaps])], axis=None)
 
     def gallery(self, voiceprints: Sequence[Floats], tuning: Tuning) -> Gallery:
         return _Mixtures(self.background, voiceprints)
@@ -84,17 +91,22 @@ class GmmEngine(Engine):
         return Statistics(counts[None], shifts[None])
 
 
+def _places(vectors: Floats, frames: Floats) -> Floats:
+    return vectors[:, VOICE:] / ((frames[:, None] + 10) * np.float32(FRAME_S) * PLACE_LENGTH)
+
+
 class _Mixtures(Gallery):
     keeps_sums = True
 
     def __init__(self, background: Background, voiceprints: Sequence[Floats]) -> None:
         self._background = background
         means, self.dimensions = background.projection.shape
-        width = means + len(_CONDITIONS) * (self.dimensions + 1)
+        width = means + PLACE + len(_CONDITIONS) * (VOICE + 1)
         rows = np.array(voiceprints, np.float32).reshape(-1, width)
-        self._adapted = rows[:, :means].copy()
-        self._costs = (self._adapted.reshape(-1, *background.means.shape) ** 2).sum(axis=2) / 2
-        prototypes = rows[:, means:].reshape(-1, len(_CONDITIONS), self.dimensions + 1)
+        adapted, where, prototypes = np.split(rows, [means, means + PLACE], axis=1)
+        self._adapted, self._places = adapted.copy(), places.drawn_in(where)
+        self._costs = (adapted.reshape(-1, *background.means.shape) ** 2).sum(axis=2) / 2
+        prototypes = prototypes.reshape(-1, len(_CONDITIONS), VOICE + 1)
         self._prototypes = Prototypes(prototypes[..., :-1], prototypes[..., -1])
 
     def hear(self, batches: Sequence[Pieces]) -> tuple[Floats, Floats]:
@@ -106,8 +118,9 @@ class _Mixtures(Gallery):
         return self._background.vectors(Statistics(counts, shifts)), sums
 
     def compare(self, vectors: Floats, sums: Floats, frames: Floats) -> Floats:
-        directions = unit(vectors)
+        directions = unit(vectors[:, :VOICE])
         scores = self._prototypes.cosines(directions)
         scores -= _SPEECH_DISCOUNT * commonness(directions, self._background.people)[:, None]
+        scores -= _SHARED_PLACE * places.agreement(_places(vectors, frames), self._places)
         scores += sums * (_LIKELIHOOD_WEIGHT / (frames[:, None] + 10))
         return scores

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from spkd.dsp import FRAME_S, Floats, augment
+from spkd.dsp import FRAME_S, RATE, Floats, augment
 from spkd.dsp.voicing import Blocks
-from spkd.engines import enrolment
+from spkd.engines import enrolment, places
 from spkd.engines.base import Engine, Gallery, Pieces, Population, Tuning
 from spkd.engines.enrolment import as_recorded, hiss, noisy_room
 from spkd.engines.network import Network
@@ -18,10 +18,13 @@ _REVISION = 1  # raise it with any change to the features or the voiceprint
 _CONDITIONS = (as_recorded, hiss(5), noisy_room, augment.random_line)
 # Degraded speech is nearer to everyone else's, too.
 _HANDICAPS = np.array([0, 0.03, 0.03, 0.03], np.float32)
+# The share of the recording in each prototype. What a line takes away, it takes every time.
+_AS_RECORDED = np.array([0.5, 0.5, 0.5, 0.25], np.float32)[:, None]
 _MOST_ENROLLED_S = 30
 _LONG, _SHORT = 30, 5  # blocks: a voice is enrolled as it is heard in a file, and as it is live
 _COHORT_DISCOUNT = 0.5
-_WHITENING_FLOOR = 4  # times the mean variance: only the strongest directions are damped
+_PLACE_DIMENSIONS, _SHARED_PLACE = 24, 0.08
+_WHITENING_FLOOR = 3  # times the mean variance: only the strongest directions are damped
 
 
 def load(_name: str, model: Path | None) -> Engine:
@@ -41,24 +44,30 @@ class NeuralEngine(Engine):
         return self._network.filter_banks(blocks)
 
     def voiceprint(self, recordings: Sequence[Floats]) -> Floats:
-        """For each condition, half way from the mean embedding as recorded to that under it."""
+        """The mean embedding under each condition, drawn towards that of the recording."""
         parts = enrolment.excerpts(recordings, _MOST_ENROLLED_S)
         means = np.array([self._mean(v, _LONG) for v in enrolment.versions(parts, _CONDITIONS)])
         recorded = (means[0] + self._mean(parts, _SHORT)) / 2
-        return np.asarray((means + recorded) / 2).ravel()
+        return np.asarray(means + _AS_RECORDED * (recorded - means)).ravel()
 
     def tune(self, population: Population, noises: Sequence[Floats]) -> Tuning:
         """What embeddings have in common, such as language and sex, says little of who speaks."""
-        rng, people = np.random.default_rng(0), []
+        rng, heard = np.random.default_rng(0), []
         for recordings in population:
-            if parts := enrolment.excerpts(recordings, 1):
+            if parts := [part[: 4 * RATE] for part in enrolment.excerpts(recordings, 1)]:
                 moved = [augment.random_place(part, rng, noises) for part in parts]
-                people.append([self._mean(parts, _LONG), self._mean(moved, _LONG)])
-        centre = np.mean(people, axis=(0, 1))
-        variances, directions = np.linalg.eigh(np.cov(np.concatenate(people), rowvar=False))
+                heard += [self._mean(parts, _LONG), self._mean(moved, _LONG)]
+        centre = np.mean(heard, axis=0)
+        variances, directions = np.linalg.eigh(np.cov(heard, rowvar=False))
         whitening = directions / np.sqrt(variances / variances.mean() / _WHITENING_FLOOR + 1)
-        cohort = unit((np.mean(people, axis=1) - centre) @ whitening)
-        return {"centre": centre, "whitening": whitening.astype(np.float32), "cohort": cohort}
+        cohort = unit((np.array(heard) - centre) @ whitening)
+        recorded, elsewhere = cohort[::2], cohort[1::2]
+        by_place, by_voice = (elsewhere - recorded).T @ (elsewhere - recorded), np.cov(recorded.T)
+        _, to_place = places.strongest(by_place, by_voice, _PLACE_DIMENSIONS, smoothing=1)
+        tuning = {"centre": centre, "whitening": whitening, "cohort": cohort}
+        tuning["ordinary"] = recorded.mean(axis=0)
+        tuning["to_place"] = places.scaled(to_place, elsewhere - tuning["ordinary"])
+        return {name: array.astype(np.float32) for name, array in tuning.items()}
 
     def gallery(self, voiceprints: Sequence[Floats], tuning: Tuning) -> Gallery:
         return _Embeddings(self._network, voiceprints, tuning)
@@ -84,7 +93,10 @@ class _Embeddings(Gallery):
         self._whitening = tuning.get("whitening", identity)
         means = np.array(voiceprints, np.float32).reshape(-1, len(_CONDITIONS), self.dimensions)
         self._cohort = tuning.get("cohort", identity[:0])
+        self._ordinary = tuning.get("ordinary", np.float32(0))
+        self._to_place = tuning.get("to_place", identity[:, :0])
         directions = unit(self._whitened(means))
+        self._places = places.drawn_in(self._place(directions[:, 0]))
         handicaps = _COHORT_DISCOUNT * commonness(directions, self._cohort) + _HANDICAPS
         self._prototypes = Prototypes(directions, handicaps)
 
@@ -95,8 +107,13 @@ class _Embeddings(Gallery):
 
     def compare(self, vectors: Floats, sums: Floats, frames: Floats) -> Floats:
         directions = unit(vectors)
-        discount = _COHORT_DISCOUNT * commonness(directions, self._cohort)
-        return self._prototypes.cosines(directions) - discount[:, None]
+        scores = self._prototypes.cosines(directions)
+        scores -= _COHORT_DISCOUNT * commonness(directions, self._cohort)[:, None]
+        scores -= _SHARED_PLACE * places.agreement(self._place(directions), self._places)
+        return scores
+
+    def _place(self, directions: Floats) -> Floats:
+        return (directions - self._ordinary) @ self._to_place
 
     def _whitened(self, embeddings: Floats) -> Floats:
         return (embeddings - self._centre) @ self._whitening

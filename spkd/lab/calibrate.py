@@ -13,7 +13,8 @@ from spkd.dsp import Flags, Floats
 from spkd.engines import Engine, Population
 from spkd.lab.corpus import Person, read_people
 from spkd.lab.trials import NOBODY, Trials, Utterance, simulate
-from spkd.tracking.calibration import Calibration, Scale, scarcity
+from spkd.tracking import Recogniser
+from spkd.tracking.calibration import WRONG_NAMES, Calibration, Scale, scarcity
 from spkd.tracking.evidence import lengths, qualities
 from spkd.tracking.guests import SAME_ABOVE
 from spkd_client.errors import SpkdError
@@ -24,6 +25,7 @@ _HOUSEMATE = 4  # how much more a wrong voice counts if it was enrolled in the s
 # A fit is best near the odds that it is made for. Names are given at long odds.
 _NAMING_PRIOR, _CONTINUITY_PRIOR, _REUNION_PRIOR = 0.02, 0.5, 0.1
 _GUESTS_REUNITED = 0.7
+_ROSTERS, _ROSTER = 60, 10
 
 
 def calibrate(
@@ -57,7 +59,11 @@ def fit(trials: Trials) -> Calibration:
     recogniser = trials.recogniser
     tells_guests = bool((reunited > SAME_ABOVE).mean() > _GUESTS_REUNITED)
     identity, tuning = recogniser.engine.identity, recogniser.tuning
-    return Calibration(identity, tuning, naming, per_scarcity, continuity, reunion, tells_guests)
+    unset = np.zeros(len(WRONG_NAMES), np.float32)
+    calibration = Calibration(
+        identity, tuning, naming, per_scarcity, unset, unset, continuity, reunion, tells_guests
+    )
+    return _with_doubts(calibration, trials, rng)
 
 
 def stretches(utterance: Utterance, rng: Generator) -> list[Floats]:
@@ -84,11 +90,33 @@ def _fit_naming(trials: Trials, rng: Generator) -> tuple[Scale, Floats]:
 
     found = qualities(evidence, lengths(evidence[:, trials.recogniser.vector]))
     scale = _blank_scale(found)
-    lack = scarcity(np.array(trials.enrolled_s, np.float32))
+    lack = scarcity(np.array([voice.speech_s for voice in trials.voices], np.float32))
     terms = np.column_stack([scale.terms(found)[rows], lack[voices]])
     picked = rows, voices
     fitted = _regress(terms, scores[picked], is_own[picked], weights[picked], _NAMING_PRIOR)
     return replace(scale, weights=fitted[:-1]), fitted[-1]
+
+
+def _with_doubts(calibration: Calibration, trials: Trials, rng: Generator) -> Calibration:
+    """Play everyone to rosters that lack them, and see how sure the wrong names get, and when."""
+    heard = [(each.person, row) for each in trials.utterances for row in stretches(each, rng)]
+    person, evidence = np.array([who for who, _ in heard]), np.array([row for _, row in heard])
+    found = qualities(evidence, lengths(evidence[:, trials.recogniser.vector]))
+    rows, chances = [], []
+    for _ in range(_ROSTERS):
+        chosen = rng.choice(len(trials.voices), _ROSTER, replace=False)
+        few = Recogniser(trials.recogniser.engine, calibration, [trials.voices[i] for i in chosen])
+        rows.append(np.flatnonzero(~np.isin(person, [NOBODY, *np.take(trials.person, chosen)])))
+        posterior = few.posterior(few.carrier(trials.recogniser)(evidence[rows[-1]]))
+        chances.append(posterior[:, :-1].max(axis=1).clip(1e-6, 1 - 1e-6))
+    against = np.log(1 / np.concatenate(chances) - 1)
+    terms = calibration.naming.terms(found)[np.concatenate(rows)]
+    risk = LogisticRegression(C=0.1, solver="newton-cholesky")
+    risk.fit(terms.astype(float), against <= (lenient := np.quantile(against, 0.03)))
+    per_risk = (lenient - np.quantile(against, 0.003)) / np.log(10)
+    latitude = (-per_risk * risk.coef_[0]).astype(np.float32)
+    doubts = np.exp(np.quantile(against - terms @ latitude, WRONG_NAMES)).astype(np.float32)
+    return replace(calibration, doubts=doubts, latitude=latitude)
 
 
 Pairs = tuple[Floats, Floats, Flags]  # two stretches of speech, and whether they are one person's

@@ -47,7 +47,7 @@ def read_people(folder: Path) -> list[Person]:
             for own in speaker_folders(folder / "test")
         ]
     else:
-        people = [Person(own.name, *_split(read_folder(own))) for own in speaker_folders(folder)]
+        people = [Person(own.name, *split(read_folder(own))) for own in speaker_folders(folder)]
     return [person for person in people if person.tests]
 
 
@@ -57,7 +57,7 @@ def utterances(recordings: Sequence[Floats], seconds: float = _UTTERANCE_S) -> l
     return [part for x, n in zip(recordings, counts, strict=True) for part in np.array_split(x, n)]
 
 
-def _split(recordings: list[Floats]) -> tuple[list[Floats], list[Floats]]:
+def split(recordings: list[Floats]) -> tuple[list[Floats], list[Floats]]:
     """The first recordings enrol, up to half of the audio. One alone is cut in two."""
     parts = recordings if len(recordings) > 1 else utterances(recordings)
     ends = np.cumsum([len(part) for part in parts])

@@ -14,8 +14,10 @@ from spkd.voices.files import speaker_folders
 
 
 def background(speech: Path) -> tuple[Population, list[Floats]]:
-    speakers = speaker_folders(speech / "background/speech")[::6]
-    return list(map(read_folder, speakers)), read_noises(speech / "background/noise")
+    """The population is those of whom there is the most audio."""
+    speakers = speaker_folders(speech / "background/speech")
+    speakers.sort(key=lambda folder: -sum(file.stat().st_size for file in folder.iterdir()))
+    return list(map(read_folder, speakers[:500])), read_noises(speech / "background/noise")
 
 
 def main(speech: Path, name: str, model: Path | None) -> None:

@@ -12,7 +12,15 @@ from sklearn.mixture import GaussianMixture
 
 from spkd.dsp import RATE, Floats, augment
 from spkd.engines import Pieces
-from spkd.engines.background import ALIGNED, Background, Mixture, compensated
+from spkd.engines.background import (
+    ALIGNED,
+    PLACE,
+    PLACE_LENGTH,
+    VOICE,
+    Background,
+    Mixture,
+    compensated,
+)
 from spkd.engines.cepstra import features
 from spkd.engines.enrolment import speech_in
 from spkd.engines.prototypes import unit
@@ -22,7 +30,6 @@ from spkd.voices.files import speaker_folders
 from spkd_client.errors import SpkdError
 
 COMPONENTS = 32
-DIMENSIONS = 640
 FEWEST_SPEAKERS = 20
 _PEOPLE, _REMARKS = 256, 3072  # in the cohorts
 _SPEEDS = (0.9, 1.0, 1.1)
@@ -37,41 +44,44 @@ def train(
 ) -> Background:
     speakers, rng = speaker_folders(folder), np.random.default_rng(0)
     some = map(_speech_of, speakers[:: max(1, len(speakers) // _MIXTURE_SPEAKERS)])
-    sample = [parts for x in some if (parts := list(_in_places(x, 1, noises, rng)))]
+    sample = [parts for x in some if (parts := list(_in_places(x, 1, 2, noises, rng)))]
     if len(sample) < FEWEST_SPEAKERS:
         raise SpkdError(
             f"{folder} has speech of {len(sample)} speakers; training needs at least "
             f"{FEWEST_SPEAKERS}, each in a subfolder, and gains from thousands"
         )
-    mixture = _fit_mixture([pieces for parts in sample for [pieces] in parts])
-    discriminants, remarks = Discriminants(mixture.means.size), []
+    mixture = _fit_mixture([pieces for parts in sample for _, pieces in parts])
+    discriminants, recorded, moved = Discriminants(mixture.means.size), [], []
     for done, speaker in enumerate(speakers):
         progress(done, len(speakers))
         samples, voices = _speech_of(speaker), []
+        weight = min(1, len(samples) / RATE / _ENOUGH_S) ** 1.5
         for speed in _SPEEDS:
-            parts = _in_places(
-                soxr.resample(samples, RATE * speed, RATE, "LQ"), _PLACES, noises, rng
-            )
+            parts = _in_places(samples, speed, _PLACES, noises, rng)
             if rows := [[mixture.statistics(p).supervectors()[0] for p in part] for part in parts]:
                 voices.append(np.array(rows))
+                recorded += [part[0] for part in rows if speed == 1]
+                moved += [part[-1] for part in rows if rng.random() < weight / 2]
         if voices:
-            weight = min(1, len(samples) / RATE / _ENOUGH_S) ** 1.5
             discriminants.add(voices, weight)
-            remarks += [
-                r for voice in voices for r in voice[:, -1].copy() if rng.random() < weight / 2
-            ]
-    projection, centre = discriminants.solve(DIMENSIONS)
+    return _finish(mixture, discriminants, np.array(recorded), np.array(moved + recorded[::6]))
+
+
+def _finish(
+    mixture: Mixture, discriminants: Discriminants, recorded: Floats, moved: Floats
+) -> Background:
+    remarks = np.random.default_rng(0).permutation(moved)[:_REMARKS]
     longest = np.argsort(discriminants.weights, kind="stable")[::-1][: 3 * _PEOPLE : 3]
-    people = np.array(discriminants.means)[longest]
-    chosen = rng.permutation(np.array([*people, *remarks]))[:_REMARKS]
-    cohorts = (unit((rows - centre) @ projection) for rows in (people, chosen))
+    to_voice, any_voice = discriminants.voices(VOICE)
+    to_place, any_place = discriminants.places(PLACE, recorded, remarks)
     return Background(
         mixture.weights,
         mixture.means,
         mixture.deviations,
-        centre @ projection,
-        projection,
-        *cohorts,
+        centre=np.concatenate([any_voice @ to_voice, any_place @ to_place * PLACE_LENGTH]),
+        projection=np.column_stack([to_voice, to_place * PLACE_LENGTH]),
+        people=unit((np.array(discriminants.means)[longest] - any_voice) @ to_voice),
+        remarks=unit((remarks - any_voice) @ to_voice),
     )
 
 
@@ -81,17 +91,19 @@ def _speech_of(speaker: Path) -> Floats:
 
 
 def _in_places(
-    samples: Floats, places: int, noises: Sequence[Floats], rng: Generator
+    samples: Floats, speed: float, places: int, noises: Sequence[Floats], rng: Generator
 ) -> Iterator[list[Pieces]]:
-    """The corpus need not hold a speaker twice: each few seconds are moved to other places."""
+    """The corpus need not hold a speaker twice: each few seconds are moved to other places.
+
+    At the original speed, the first place is the original too.
+    """
     if len(samples) < RATE:
         return
+    samples = soxr.resample(samples, RATE * speed, RATE, "LQ")
     for part in np.array_split(samples, max(2, round(len(samples) / RATE / _PART_S))):
-        moved = (
-            part if rng.random() < 0.12 else augment.random_place(part, rng, noises)
-            for _ in range(places)
-        )
-        heard = [pieces for x in moved for pieces in speech_in(features, x, len(x))]
+        versions = [part] if speed == 1 else []
+        versions += [augment.random_place(part, rng, noises) for _ in range(places - len(versions))]
+        heard = [pieces for x in versions for pieces in speech_in(features, x, len(x))]
         if len(heard) == places:
             yield heard
 

@@ -38,9 +38,9 @@ class Trials:
     """Evidence is for all of `recogniser`'s voices, of which each person has a few."""
 
     recogniser: Recogniser
+    voices: list[Voice]
     person: list[int]  # for each voice
     home: list[int]
-    enrolled_s: list[float]
     utterances: list[Utterance] = field(default_factory=list)
 
 
@@ -69,7 +69,7 @@ def simulate(
 
     recogniser = Recogniser(engine, None, voices, tuning=tuning)
     persons, homes = map(list, zip(*owners, strict=True))
-    trials = Trials(recogniser, persons, homes, [voice.speech_s for voice in voices])
+    trials = Trials(recogniser, voices, persons, homes)
     for done, (person, place, samples) in enumerate(said):
         if utterance := _hear(recogniser, person, place, samples, rng):
             trials.utterances.append(utterance)

@@ -13,6 +13,10 @@ from spkd.tracking.evidence import BLOCKS
 from spkd_client.errors import SpkdError
 
 
+# Shares of strangers' speech that get a name, when ten people are enrolled.
+WRONG_NAMES = (0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
+
+
 @dataclass(frozen=True)
 class Scale:
     """A log-likelihood ratio is `slope * score + offset`, and both depend on qualities.
@@ -47,6 +51,8 @@ class Calibration:
     tuning: Tuning
     naming: Scale  # this speech is that enrolled voice
     per_scarcity: Floats  # what `scarcity` adds to that slope and offset
+    doubts: Floats  # the odds that a name may have against it, for each of WRONG_NAMES
+    latitude: Floats  # what `naming`'s terms add to their logarithm, to keep that share steady
     continuity: Scale  # this piece goes on from that speech
     reunion: Scale  # these two turns of one stream are one person's
     tells_guests: bool  # `reunion` is sure enough to label strangers
@@ -61,6 +67,8 @@ class Calibration:
                 file,
                 allow_pickle=False,
                 per_scarcity=self.per_scarcity,
+                doubts=self.doubts,
+                latitude=self.latitude,
                 tells_guests=self.tells_guests,
                 **arrays,
             )
@@ -78,6 +86,8 @@ class Calibration:
                 identity,
                 under("tuning"),
                 per_scarcity=arrays["per_scarcity"],
+                doubts=arrays["doubts"],
+                latitude=arrays["latitude"],
                 tells_guests=bool(arrays["tells_guests"]),
                 **{name: Scale(**under(name)) for name in _SCALES},
             )

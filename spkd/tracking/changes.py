@@ -12,7 +12,7 @@ import numpy as np
 from spkd.dsp import FRAME_S, Floats
 from spkd.tracking.cutter import Piece
 from spkd.tracking.evidence import BLOCKS
-from spkd.tracking.recogniser import Recogniser
+from spkd.tracking.recogniser import Answer, Recogniser
 
 STARTS = 4
 # A start's row: its log weight; a bit for each of the last pieces, lowest the latest, that is set
@@ -20,11 +20,13 @@ STARTS = 4
 WEIGHT, CUTS, EVIDENCE = range(3)
 _CUT_BITS = 16
 _IMPOSSIBLE = -1e4
-_PLAUSIBLE = np.log(0.15)
+_PLAUSIBLE = np.log(0.25)
 _PAUSES_S = (0, 0.2, 0.5, 1, 2, 20)
-_CHANGE_AFTER_PAUSE = (0.03, 0.15, 0.35, 0.6, 0.8, 0.99)
+_CHANGE_AFTER_PAUSE = (0.05, 0.2, 0.5, 0.75, 0.85, 0.99)
 # Likeness to the turn so far, and agreement on who it is, tell partly the same thing.
-_LIKENESS, _AGREEMENT = 0.7, 0.5
+_LIKENESS, _AGREEMENT = 0.8, 1.0
+# In blocks. A mistake early in a turn is put right at once; a later one lasts.
+_DOUBT_BY_AGE = (6, 15, 35), (4, 1.1, 0.3)
 _MEMORY_BLOCKS = 100  # older speech fades, so that a missed change is outgrown
 
 
@@ -41,9 +43,12 @@ def parts(recogniser: Recogniser, starts: Floats) -> tuple[Floats, Floats]:
     return starts[..., EVIDENCE:end], starts[..., end:]
 
 
-def belief(recogniser: Recogniser, starts: Floats) -> Floats:
-    """The posterior over speakers, wherever the turn began."""
-    return (np.exp(starts[..., None, :, WEIGHT]) @ parts(recogniser, starts)[1])[..., 0, :]
+def answers(recogniser: Recogniser, starts: Floats, held: Sequence[Answer]) -> list[Answer]:
+    """Who speaks on each stream, wherever the turn began."""
+    weights, (evidence, posterior) = np.exp(starts[..., WEIGHT]), parts(recogniser, starts)
+    turns = evidence[np.arange(len(starts)), weights.argmax(axis=1)]
+    doubts = recogniser.doubts(turns) * np.interp(turns[:, BLOCKS], *_DOUBT_BY_AGE)
+    return recogniser.answers((weights[:, None] @ posterior)[:, 0], doubts, held)
 
 
 def likeliest(recogniser: Recogniser, starts: Floats) -> Floats:

@@ -106,7 +106,7 @@ class Pipeline:
         starts: Floats = np.array([stream.starts for stream in streams])
         changes.advance(recogniser, starts, pieces)
         held = [stream.held for stream in streams]
-        answers = recogniser.answers(changes.belief(recogniser, starts), held)
+        answers = changes.answers(recogniser, starts, held)
         for stream, t, piece, answer, own, cuts in zip(
             streams, times, pieces, answers, starts, changes.likeliest_cuts(starts), strict=True
         ):

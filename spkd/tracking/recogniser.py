@@ -8,7 +8,7 @@ import numpy as np
 
 from spkd.dsp import Floats
 from spkd.engines import Engine, Tuning
-from spkd.tracking.calibration import Calibration, Scale, scarcity
+from spkd.tracking.calibration import WRONG_NAMES, Calibration, Scale, scarcity
 from spkd.tracking.cutter import WHOLE
 from spkd.tracking.ear import evidence_in
 from spkd.tracking.evidence import BLOCKS, FRAMES, TALLIES, lengths, qualities
@@ -21,7 +21,8 @@ _MAX_LOG_RATIO = 60.0  # keeps odds within float32
 _FEWEST_STRANGERS = 3
 _MEMBERS_PER_STRANGER = 3
 # A state that is held is dropped later than it was taken up, or it would flicker.
-_HELD_DOUBT = 6
+_HELD_DOUBT = 1.5
+_MOST_DOUBT = 0.5  # No name is given at less than two to one.
 _STRANGER_ABOVE, _STRANGER_HELD_ABOVE = 0.6, 0.4
 
 
@@ -57,7 +58,7 @@ class Recogniser:
         engine: Engine,
         calibration: Calibration | None,
         voices: Sequence[Voice],
-        wrong_names: float = 0.05,
+        wrong_names: float = 0.005,
         tuning: Tuning | None = None,  # while the calibration is still being made
     ) -> None:
         self.engine = engine
@@ -75,7 +76,9 @@ class Recogniser:
         self._strangers = max(_FEWEST_STRANGERS, len(voices) / _MEMBERS_PER_STRANGER)
         odds = np.array([1] * len(voices) + [self._strangers], np.float32)
         self.prior = odds / odds.sum()
+        self._doubt = 0.0
         if calibration:
+            self._doubt = float(np.interp(wrong_names, WRONG_NAMES, calibration.doubts))
             enrolled_s = np.array([voice.speech_s for voice in voices], np.float32)
             self._slopes, self._offsets = np.outer(calibration.per_scarcity, scarcity(enrolled_s))
 
@@ -88,14 +91,15 @@ class Recogniser:
         """`evidence` is a sum of rows, and so 0 if there were none."""
         if isinstance(evidence, int):
             return SILENCE
-        return self.answers(self.posterior(evidence[None]), [SILENCE])[0]
+        rows = evidence[None]
+        return self.answers(self.posterior(rows), self.doubts(rows), [SILENCE])[0]
 
     def carrier(self, former: "Recogniser") -> Callable[[Floats], Floats]:
         """Rewrites the other's evidence for this roster. A newcomer's sum starts from zero."""
         places = {key: former.vector.stop + i for i, key in enumerate(former.keys)}
         sums = [places.get(key, -1) for key in self.keys if self.gallery.keeps_sums]
         columns = np.array([*range(self.vector.stop), *sums])
-        return lambda evidence: evidence[..., columns] * (columns >= 0)
+        return lambda evidence: evidence.take(columns, axis=-1) * (columns >= 0)
 
     def scores(self, evidence: Floats) -> Floats:
         sums = evidence[:, self.vector.stop :]
@@ -130,7 +134,15 @@ class Recogniser:
         slope, offset = scale.line(heard)
         return np.asarray(np.maximum(slope, 0) * cosine + offset)
 
-    def answers(self, posterior: Floats, held: Sequence[Answer]) -> list[Answer]:
+    def doubts(self, evidence: Floats) -> Floats:
+        """For each turn, the odds that a name may have against it."""
+        if not self.calibration:
+            return np.zeros(len(evidence), np.float32)
+        heard = qualities(evidence, lengths(evidence[:, self.vector]))
+        latitude = self.calibration.naming.terms(heard) @ self.calibration.latitude
+        return np.asarray(self._doubt * np.exp(latitude))
+
+    def answers(self, posterior: Floats, doubts: Floats, held: Sequence[Answer]) -> list[Answer]:
         """One for each row, where `held` is what was being said until now."""
         members, rows = posterior[:, :-1].copy(), np.arange(len(posterior))
         best = np.empty((len(posterior), min(_CANDIDATES, len(self.names))), np.intp)
@@ -139,11 +151,17 @@ class Recogniser:
             members[rows, best[:, rank]] = -1
         chances, stranger = posterior[rows[:, None], best].astype(float), posterior[:, -1:]
         scores = np.log((chances + 1e-37) / (stranger + 1e-37) * self._strangers).round(3)
-        columns = (best, scores, chances.max(axis=1, initial=0), stranger[:, 0])
+        columns = (best, scores, chances.max(axis=1, initial=0), stranger[:, 0], doubts)
         return list(map(self._decide, *(column.tolist() for column in columns), held))
 
     def _decide(
-        self, best: list[int], scores: list[float], chance: float, stranger: float, held: Answer
+        self,
+        best: list[int],
+        scores: list[float],
+        chance: float,
+        stranger: float,
+        doubt: float,
+        held: Answer,
     ) -> Answer:
         ranked: list[Candidate] = [
             {"speaker": self.names[i], "score": score}
@@ -153,8 +171,8 @@ class Recogniser:
             return Answer("listening", None, 0.0, ranked)
         if ranked:
             name = ranked[0]["speaker"]
-            doubt = self.wrong_names * (_HELD_DOUBT if name == held.speaker else 1)
-            if 1 - chance <= min(doubt, 0.5):
+            doubt *= _HELD_DOUBT if name == held.speaker else 1
+            if 1 - chance <= chance * min(doubt, _MOST_DOUBT):
                 return Answer("known", name, round(chance, 4), ranked)
         if stranger > (_STRANGER_HELD_ABOVE if held.state == "unknown" else _STRANGER_ABOVE):
             return Answer("unknown", None, round(stranger, 4), ranked)

@@ -31,6 +31,7 @@ class Stream:
         self.ledger = Ledger()
         self.strangers = Guests()
         self._guest: str | None = None
+        self._open_turns_guest: str | None = None
         self._said_at = 0.0
         self._fed = fed
 
@@ -71,8 +72,11 @@ class Stream:
         self.ear.intake.skipped += samples
 
     def guest_audio(self, label: str) -> Floats:
-        """Up to 30 s of a guest's finished turns, at 16 kHz."""
-        if not (sound := self.strangers.find(label).sound):
+        """A guest's speech so far, up to a minute of it, at 16 kHz."""
+        sound = self.strangers.find(label).sound
+        if self.ledger.open and self._open_turns_guest == label:
+            sound = sound + self.ledger.open.sound
+        if not sound:
             raise SpkdError(f"too little of {label} is kept; try again once they have spoken more")
         return np.concatenate(sound, dtype=np.float32)
 
@@ -99,9 +103,7 @@ class Stream:
             return
         answer = LISTENING
         if changes.likeliest(recogniser, self.starts).any():
-            [answer] = recogniser.answers(
-                changes.belief(recogniser, self.starts[None]), [self.held]
-            )
+            [answer] = changes.answers(recogniser, self.starts[None], [self.held])
         if (answer.state, answer.speaker) == (self.held.state, self.held.speaker):
             self.held = answer
         else:
@@ -112,12 +114,15 @@ class Stream:
         keeps_sound = recogniser.tells_guests and self.held.state != "known"
         piece.sound = [block.astype(np.float16) for block in piece.sound] if keeps_sound else []
         self._report(recogniser, self.ledger.add(recogniser, piece, cuts))
+        if not cuts % 2 ** (len(self.ledger.waiting) + 1):  # so the open turn is the present one
+            self._open_turns_guest = self._guest
 
     def end_turn(self, recogniser: Recogniser) -> None:
         self._report(recogniser, self.ledger.flush(recogniser, changes.plausible_cuts(self.starts)))
 
     def _report(self, recogniser: Recogniser, turns: Iterable[Turn]) -> None:
         for turn in turns:
+            self._open_turns_guest = None
             answer, guest = recogniser.answer(turn.evidence), None
             if answer.state == "unknown":
                 guest = self.strangers.recognise(recogniser, turn.evidence)

@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from spkd.dsp import Floats
 from spkd.tracking.cutter import Piece
-from spkd.tracking.evidence import BLOCKS
+from spkd.tracking.evidence import BLOCKS, PIECES
 from spkd.tracking.recogniser import Recogniser
 
 _HINDSIGHT = 4  # pieces
 _LONGEST_BLOCKS = 600  # A monologue is reported as it goes on.
 _SOUND_BLOCKS = 300
+_SAME_PERSON = 0.4
 
 
 @dataclass(slots=True)
@@ -19,6 +22,7 @@ class Turn:
     end: int
     evidence: Floats
     sound: list[Floats]  # its first blocks, for as long as it may be a guest's
+    pause: int  # before it
 
 
 class Ledger:
@@ -51,7 +55,9 @@ class Ledger:
             turn = None
         piece = self.waiting.pop(0)
         if turn is None:
-            self.open = Turn(piece.start, piece.end, piece.evidence.copy(), piece.sound)
+            self.open = Turn(
+                piece.start, piece.end, piece.evidence.copy(), piece.sound, piece.pause
+            )
             return
         turn.end = piece.end
         turn.evidence += piece.evidence
@@ -59,11 +65,14 @@ class Ledger:
             turn.sound += piece.sound
 
     def _goes_on(self, recogniser: Recogniser, turn: Turn, cuts: int) -> bool:
-        """A cut is undone if both sides get the same name."""
+        """A cut is undone if what follows sounds like the same person, or if it would leave a
+        turn of one piece with no pause on either side: such a piece holds both voices."""
+        if turn.evidence[PIECES] == 1 and not turn.pause and not self.waiting[0].pause:
+            return True
         after = self.waiting[0].evidence
         for age, piece in enumerate(self.waiting[1:], 2):
             if cuts >> (len(self.waiting) - age) & 1:
                 break
             after = after + piece.evidence
-        name = recogniser.answer(turn.evidence).speaker
-        return name is not None and name == recogniser.answer(after).speaker
+        before, after = recogniser.posterior(np.array([turn.evidence, after]))[:, :-1]
+        return bool(before @ after > _SAME_PERSON)

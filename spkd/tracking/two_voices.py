@@ -12,17 +12,19 @@ from spkd.tracking.recogniser import Recogniser
 _MOST_S = 60
 _PIECE_BLOCKS = 15
 _FEWEST_PIECES = 3  # of either voice
-_ONE_VOICE_ABOVE = 0.3
+_ONE_VOICE_ABOVE = 0.58
+_MOST_RECORDINGS = 4
 
 
 def has_two_voices(recogniser: Recogniser, recordings: Sequence[Floats]) -> bool:
-    """Errs towards one: a person on two microphones, or reading two parts, must get through."""
-    return kinship(recogniser, recordings) < _ONE_VOICE_ABOVE
+    """Within any one recording, since one person on two microphones may differ as much."""
+    longest = sorted(recordings, key=len)[-_MOST_RECORDINGS:]
+    return any(_kinship(recogniser, recording) < _ONE_VOICE_ABOVE for recording in longest)
 
 
-def kinship(recogniser: Recogniser, recordings: Sequence[Floats]) -> float:
+def _kinship(recogniser: Recogniser, recording: Floats) -> float:
     """Split the pieces where they differ most: how alike are the sides, against each within?"""
-    parts = excerpts(recordings, _MOST_S)
+    parts = excerpts([recording], _MOST_S)
     front_end = recogniser.engine.features
     batches = [p for part in parts for p in speech_in(front_end, part, _PIECE_BLOCKS)]
     if sum(len(batch.features) for batch in batches) < 2 * _FEWEST_PIECES:

@@ -13,7 +13,12 @@ from tests import clips
 
 def heard(speakers, posterior):
     speakers = np.array(list(speakers))
-    return Heard(speakers, speakers[:, None] == np.array(["a", "b"]), np.array(posterior))
+    return Heard(
+        speakers,
+        speakers[:, None] == np.array(["a", "b"]),
+        np.array(posterior),
+        np.zeros(len(speakers)),
+    )
 
 
 def test_independent_trials_get_wilsons_interval():

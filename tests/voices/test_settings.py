@@ -27,7 +27,7 @@ def test_options_beat_the_environment_which_beats_the_file(home, monkeypatch):
     assert load_settings().wrong_names == 0.1
     monkeypatch.setenv("SPKD_WRONG_NAMES", "0.2")
     assert load_settings(wrong_names=None).wrong_names == 0.2
-    assert load_settings(wrong_names=0.3).wrong_names == 0.3
+    assert load_settings(wrong_names=0.03).wrong_names == 0.03
 
 
 def test_a_model_makes_neural_the_default_but_not_the_rule(home, monkeypatch):
@@ -64,7 +64,7 @@ def test_a_file_saved_on_windows_reads_the_same(home):
         (b'Engine = "gmm"', 'did you mean "engine"'),
         (b'[daemon]\nengine = "gmm"', "the settings are engine"),
         (b'home = "/"', 'no setting "home"'),
-        (b"wrong_names = 5", "<= 0.5"),
+        (b"wrong_names = 5", "<= 0.2"),
         (b"wrong_names = nan", "wrong_names cannot be"),
         (b"model = 3", "model cannot be 3"),
         (b'log_level = "loud"', "log_level cannot be"),

@@ -57,6 +57,7 @@ class Heard:
     speakers: NDArray[np.str_]  # who spoke in each
     own: Flags  # (tests, voices); a stranger's row has none
     posterior: Floats  # (tests, voices + 1); if no speech was found, a stranger's for certain
+    doubts: Floats  # (tests,) what the recogniser tolerates in each
 
     @property
     def is_member(self) -> Flags:
@@ -139,14 +140,14 @@ def figures(heard: Heard, recogniser: Recogniser) -> Figures:
     ranking = rate(right, members), equal_error(heard), confusions(heard, recogniser.names)
     if not recogniser.calibration:
         return Figures(*ranking)
-    named = _is_named(heard.posterior, recogniser)[heard.is_member]
+    named = _is_named(heard.posterior, heard.doubts, recogniser)[heard.is_member]
     # With the speaker's own voice taken off the roster, every test is a stranger's.
     without = np.where(np.pad(heard.own, [(0, 0), (0, 1)]), 0, heard.posterior)
-    let_in = _is_named(without / without.sum(axis=1, keepdims=True), recogniser)
+    let_in = _is_named(without / without.sum(axis=1, keepdims=True), heard.doubts, recogniser)
     naming = rate(named & right, members), rate(named & ~right, members)
     return Figures(*ranking, *naming, rate(let_in, heard.speakers))
 
 
-def _is_named(posterior: Floats, recogniser: Recogniser) -> Flags:
-    answers = recogniser.answers(posterior, [SILENCE] * len(posterior))
+def _is_named(posterior: Floats, doubts: Floats, recogniser: Recogniser) -> Flags:
+    answers = recogniser.answers(posterior, doubts, [SILENCE] * len(posterior))
     return np.array([answer.state == "known" for answer in answers])

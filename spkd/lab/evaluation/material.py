@@ -12,7 +12,7 @@ from spkd.api import Voices
 from spkd.dsp import BLOCK, RATE, Floats
 from spkd.dsp.survey import survey
 from spkd.dsp.voicing import analyse
-from spkd.lab.corpus import Person, _split, read_folder
+from spkd.lab.corpus import Person, split, read_folder
 from spkd.voices.files import speaker_folders
 
 _LEAST_VOICED = 0.4  # of a clip's blocks
@@ -29,11 +29,11 @@ def from_folders(enrolments: Path, tests: Path) -> list[Person]:
 
 def from_store(voices: Voices) -> list[Person]:
     """Each enrolled voice, with a part held back."""
-    roster, people = voices._roster(), []
+    roster, people = voices.roster(), []
     for speaker in roster.speakers():
         additions = (roster.addition(speaker.name, i) for i in range(speaker.additions))
         audio = [recording.samples() for each in additions for recording in each.recordings]
-        people.append(Person(speaker.name, *_split(audio)))
+        people.append(Person(speaker.name, *split(audio)))
     return people
 
 

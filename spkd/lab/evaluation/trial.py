@@ -126,13 +126,15 @@ class Plan:
         rng = self._rng(condition.name)
         posterior = np.zeros((len(tests), len(recogniser.prior)), np.float32)
         posterior[:, -1] = 1
-        for row, (_, clip) in zip(posterior, tests, strict=True):
+        doubts = np.zeros(len(tests), np.float32)
+        for row, (_, clip) in enumerate(tests):
             evidence = whole_evidence(recogniser, condition.apply(clip, rng))
             if evidence is not None:
-                row[:] = recogniser.posterior(evidence)[0]
+                posterior[row] = recogniser.posterior(evidence)[0]
+                doubts[row] = recogniser.doubts(evidence)[0]
             step()
         speakers = np.array([name for name, _ in tests])
-        return Heard(speakers, speakers[:, None] == np.array(recogniser.names), posterior)
+        return Heard(speakers, speakers[:, None] == np.array(recogniser.names), posterior, doubts)
 
 
 def whole_evidence(recogniser: Recogniser, clip: Floats) -> Floats | None:
