@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import soxr
 from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy.fft import irfft, next_fast_len, rfft, rfftfreq
@@ -30,6 +31,11 @@ def band_limit(samples: Floats, low_hz: float, high_hz: float, order: int = 8) -
     hz = np.maximum(rfftfreq(_FILTER_TAPS, 1 / RATE), 1)
     loss = (1 + (low_hz / hz) ** (2 * order)) * (1 + (hz / high_hz) ** (2 * order))
     return _shape(samples, loss**-0.5)
+
+
+def sampled_at_8_khz(samples: Floats) -> Floats:
+    narrow = soxr.resample(np.pad(samples, (0, 2)), RATE, 8000)
+    return np.asarray(soxr.resample(narrow, 8000, RATE)[: len(samples)])
 
 
 def equalise(samples: Floats, rng: Generator, spread_db: float, tilt_db: float = 0) -> Floats:
@@ -79,10 +85,11 @@ def random_room(samples: Floats, rng: Generator) -> Floats:
 
 
 def random_line(samples: Floats, rng: Generator) -> Floats:
-    """A narrow band, between a telephone's and plain 8 kHz sampling."""
-    return band_limit(
-        samples, rng.uniform(60, 380), rng.uniform(3200, 3900), int(rng.integers(4, 13))
-    )
+    """A telephone's band, or 8 kHz sampling, or both."""
+    low_hz, high_hz, order = rng.uniform(60, 380), rng.uniform(3200, 3900), int(rng.integers(4, 13))
+    if order <= 10:
+        samples = band_limit(samples, low_hz, high_hz, order)
+    return sampled_at_8_khz(samples) if order >= 9 else samples
 
 
 def random_noise(length: int, rng: Generator, noises: Sequence[Floats] = ()) -> Floats:

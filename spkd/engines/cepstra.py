@@ -18,6 +18,7 @@ _MELS = 64
 _ROOT = np.float32(0.08)
 _FILTERS = mel_filters(_MELS, 40, 7600) / EMPHASIS_GAIN[:, None] ** np.float32(0.6)
 _COSINES = cosine_transform(_MELS, CEPSTRA) / _ROOT
+_EMPTY = np.float32(3e-6)  # Just how empty a band is tells of the line, and nothing of the voice.
 _REACH = 4  # frames around an audible one that count as speech too
 _AROUND = np.ones(2 * _REACH + 1, np.float32)
 
@@ -25,10 +26,10 @@ _AROUND = np.ones(2 * _REACH + 1, np.float32)
 def features(blocks: Blocks) -> Floats:
     """(blocks, frames, CEPSTRA + 1): the cepstra, and then the frame's amplitude."""
     mels = transform(blocks.power, _FILTERS)
-    mels += np.float32(1e-20)
-    amplitude = np.sqrt(np.einsum("...m->...", mels) / _MELS)
+    mean = np.einsum("...m->...", mels)[..., None] / _MELS + np.float32(1e-20)
+    mels += mean * _EMPTY
     cepstra = transform(np.power(mels, _ROOT, out=mels), _COSINES)
-    return np.concatenate([cepstra, amplitude[..., None]], axis=-1)
+    return np.concatenate([cepstra, np.sqrt(mean)], axis=-1)
 
 
 def frames_of(pieces: Pieces) -> tuple[Floats, Floats]:

@@ -26,10 +26,6 @@ def rumble(snr_db: float) -> Condition:
     return lambda x, rng: augment.add_noise(x, augment.coloured_noise(len(x), rng), snr_db)
 
 
-def line(low_hz: float, high_hz: float, order: int) -> Condition:
-    return lambda x, _: augment.band_limit(x, low_hz, high_hz, order)
-
-
 def noisy_room(samples: Floats, rng: Generator) -> Floats:
     return rumble(15)(augment.random_room(samples, rng), rng)
 

@@ -17,7 +17,7 @@ from spkd.engines import enrolment, places
 from spkd.engines.background import PLACE, PLACE_LENGTH, VOICE, Background, Statistics
 from spkd.engines.base import MODELS, Engine, Gallery, Pieces, Tuning
 from spkd.engines.cepstra import features
-from spkd.engines.enrolment import as_recorded, hiss, line, noisy_room, rumble
+from spkd.engines.enrolment import as_recorded, hiss, noisy_room, rumble
 from spkd.engines.prototypes import Prototypes, commonness, unit
 from spkd_client.errors import SpkdError
 
@@ -30,9 +30,9 @@ _CONDITIONS = (
     rumble(8),
     augment.random_room,
     noisy_room,
-    line(20, 3900, order=16),  # as sampled at 8 kHz
-    lambda x, rng: line(20, 3900, order=16)(hiss(5)(x, rng), rng),
-    line(300, 3400, order=8),  # a telephone
+    lambda x, _: augment.sampled_at_8_khz(x),
+    lambda x, rng: augment.sampled_at_8_khz(hiss(5)(x, rng)),
+    lambda x, _: augment.band_limit(x, 300, 3400),  # a telephone
 )
 _MOST_ENROLLED_S = 90
 _PIECE_BLOCKS = 30

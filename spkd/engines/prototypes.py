@@ -8,6 +8,8 @@ import numpy as np
 from spkd.dsp import Floats
 
 _SHARPNESS = np.float32(28)  # of the soft maximum, which favours the conditions that fit
+# With more numbers than this, only the speakers whose mean is nearest are compared in full.
+_MOST_IN_FULL, _SHORTLIST = 2_000_000, 8
 
 
 def unit(vectors: Floats) -> Floats:
@@ -23,12 +25,26 @@ def commonness(directions: Floats, cohort: Floats) -> Floats:
 class Prototypes:
     def __init__(self, directions: Floats, handicaps: Floats) -> None:
         """(speakers, conditions, dimensions) unit vectors, and what to take off their cosines."""
-        by_condition = directions.transpose(1, 0, 2).reshape(-1, directions.shape[2])
-        self._sharpened = by_condition * _SHARPNESS
-        self._weights = np.exp(-_SHARPNESS * handicaps.T, dtype=np.float32, order="C")
+        self._sharpened = directions * _SHARPNESS
+        self._weights = np.exp(-_SHARPNESS * handicaps, dtype=np.float32)
+        self._means = unit(directions.mean(axis=1))
+        self._mean_handicaps = handicaps.mean(axis=1)
 
     def cosines(self, directions: Floats) -> Floats:
         """(turns, dimensions) unit vectors to (turns, speakers)."""
-        strengths = (directions @ self._sharpened.T).reshape(len(directions), *self._weights.shape)
-        total = np.einsum("tcs,cs->ts", np.exp(strengths, out=strengths), self._weights)
-        return np.asarray(np.log(total) / _SHARPNESS)
+        if self._sharpened.size <= _MOST_IN_FULL:
+            each = directions @ self._sharpened.reshape(-1, directions.shape[1]).T
+            return _soft_maximum(each.reshape(len(each), *self._weights.shape), self._weights)
+        scores = directions @ self._means.T - self._mean_handicaps
+        best = scores.argpartition(-_SHORTLIST, axis=1)[:, -_SHORTLIST:]
+        each = np.empty((*best.shape, self._weights.shape[1]), np.float32)
+        for row, speakers, direction in zip(each, best.tolist(), directions, strict=True):
+            for own, speaker in zip(row, speakers, strict=True):
+                np.dot(self._sharpened[speaker], direction, out=own)  # Gathering would copy more.
+        np.put_along_axis(scores, best, _soft_maximum(each, self._weights[best]), axis=1)
+        return scores
+
+
+def _soft_maximum(sharpened: Floats, weights: Floats) -> Floats:
+    total = np.einsum("...c,...c->...", np.exp(sharpened, out=sharpened), weights)
+    return np.asarray(np.log(total) / _SHARPNESS)

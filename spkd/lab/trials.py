@@ -96,7 +96,7 @@ def _record(
         own = own[:: -(-len(own) // _MOST_UTTERANCES)]
         tests += [(person, NOBODY, part) for part in own[::2]]
         tests += [(person, NOBODY, augment.random_place(part, rng, noises)) for part in own]
-        at_home += [(person, False, part) for part in own[1::2] or own]
+        at_home += [(person, False, part) for part in _at_least_two(own[1::2] or own)]
         if audio := people[person].enrolment:
             joined = np.concatenate([_levelled(part) for part in audio])
             few_words = joined[: int(rng.uniform(3, 12) * RATE)]
@@ -111,6 +111,10 @@ def _record(
         else:
             tests.append((person, home, part))
     return enrolments, tests
+
+
+def _at_least_two(parts: list[Floats]) -> list[Floats]:
+    return parts if len(parts) > 1 else np.array_split(parts[0], 2)
 
 
 def _levelled(samples: Floats) -> Floats:

@@ -12,7 +12,6 @@ from spkd.engines import MODELS, Engine, Tuning
 from spkd.tracking.evidence import BLOCKS
 from spkd_client.errors import SpkdError
 
-
 # Shares of strangers' speech that get a name, when ten people are enrolled.
 WRONG_NAMES = (0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 

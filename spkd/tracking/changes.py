@@ -47,7 +47,8 @@ def answers(recogniser: Recogniser, starts: Floats, held: Sequence[Answer]) -> l
     """Who speaks on each stream, wherever the turn began."""
     weights, (evidence, posterior) = np.exp(starts[..., WEIGHT]), parts(recogniser, starts)
     turns = evidence[np.arange(len(starts)), weights.argmax(axis=1)]
-    doubts = recogniser.doubts(turns) * np.interp(turns[:, BLOCKS], *_DOUBT_BY_AGE)
+    doubts = recogniser.doubts(turns)
+    doubts *= np.vecdot(weights, np.interp(evidence[..., BLOCKS], *_DOUBT_BY_AGE))
     return recogniser.answers((weights[:, None] @ posterior)[:, 0], doubts, held)
 
 

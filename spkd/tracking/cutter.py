@@ -11,7 +11,7 @@ from spkd.dsp import BLOCK_FRAMES, Floats
 PAUSE_FRAMES = 20  # longer than a stop or a fricative: the next piece starts afresh
 BREATH_FRAMES = 45  # a name outlasts a pause up to this
 REST_FRAMES = 100  # the turn is over
-_BEAT_BLOCKS = 5  # two decisions a second
+_BEAT_S = 0.45  # five blocks: two decisions a second
 _LEAD_BLOCKS = 4  # of consonants, or of a stream that opens in mid-word, before the first voicing
 _LONG_AGO = -(10**6)
 
@@ -62,7 +62,7 @@ class Cutter:
         self._start = self._end = _LONG_AGO  # of the voicing in the rows, and of all so far
         self._quiet = REST_FRAMES  # as far as it has been acted on
         self._pause = 0
-        self._since_cue = 0
+        self._said_at = 0.0
 
     def hear_voice(self, t: float, onset: int, end: int, row: Floats, sound: Floats) -> None:
         """A block that is voiced from the frame `onset` to before `end`."""
@@ -78,12 +78,26 @@ class Cutter:
         self._voiced_rows += 1
         self.voiced_blocks += 1
         self._keep(t, row, sound)
+        self._beat(t)
 
     def hear_quiet(self, t: float, frame: int, audible: bool, row: Floats, sound: Floats) -> None:
         quiet = frame + BLOCK_FRAMES - self._end
         if quiet < PAUSE_FRAMES:  # the hangover
             self._keep(t, row, sound)
-            return
+        else:
+            self._hear_pause(t, quiet, audible, row, sound)
+        if quiet < BREATH_FRAMES:
+            self._beat(t)
+
+    def finish(self, t: float) -> None:
+        self._cut_short(t)
+        self._wait(t, REST_FRAMES)
+
+    def forget(self) -> None:
+        """Drop the blocks that are in no piece yet."""
+        self._rows, self._sound, self._voiced_rows = [], [], 0
+
+    def _hear_pause(self, t: float, quiet: int, audible: bool, row: Floats, sound: Floats) -> None:
         self._wait(t, quiet)
         if self._voiced_rows:
             if audible or quiet < PAUSE_FRAMES + BLOCK_FRAMES:
@@ -94,24 +108,17 @@ class Cutter:
         else:
             self.forget()
 
-    def finish(self, t: float) -> None:
-        self._cut_short(t)
-        self._wait(t, REST_FRAMES)
-
-    def forget(self) -> None:
-        """Drop the blocks that are in no piece yet."""
-        self._rows, self._sound, self._voiced_rows = [], [], 0
-
     def _keep(self, t: float, row: Floats, sound: Floats) -> None:
         self._rows.append(row)
         self._sound.append(sound)
-        self._since_cue += 1
         count, pace = len(self._rows), self._pace
         if count >= (pace.first if self._pause else pace.later):
             self._cut(t)
         elif self._pause and count in pace.glimpses:
             self._cue(t, Piece(self._start, self._end, self._pause, self._rows.copy(), [], True))
-        elif self._since_cue >= _BEAT_BLOCKS:
+
+    def _beat(self, t: float) -> None:
+        if t - self._said_at >= _BEAT_S:
             self._cue(t, Sign.BEAT)
 
     def _cut(self, t: float) -> None:
@@ -136,4 +143,4 @@ class Cutter:
 
     def _cue(self, t: float, what: Sign | Piece) -> None:
         self.cues.append((t, what))
-        self._since_cue = 0
+        self._said_at = t

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from spkd.dsp import Floats
-from spkd.tracking.cutter import Piece
+from spkd.tracking.cutter import BREATH_FRAMES, Piece
 from spkd.tracking.evidence import BLOCKS, PIECES
 from spkd.tracking.recogniser import Recogniser
 
 _HINDSIGHT = 4  # pieces
 _LONGEST_BLOCKS = 600  # A monologue is reported as it goes on.
 _SOUND_BLOCKS = 300
-_SAME_PERSON = 0.4
+_LIKELY_SAME, _SURELY_SAME = 0.4, 0.9
 
 
 @dataclass(slots=True)
@@ -75,4 +75,5 @@ class Ledger:
                 break
             after = after + piece.evidence
         before, after = recogniser.posterior(np.array([turn.evidence, after]))[:, :-1]
-        return bool(before @ after > _SAME_PERSON)
+        is_reply = self.waiting[0].pause >= BREATH_FRAMES
+        return bool(before @ after > (_SURELY_SAME if is_reply else _LIKELY_SAME))

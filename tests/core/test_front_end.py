@@ -10,8 +10,8 @@ from spkd.dsp import RATE
 from spkd.dsp.augment import add_noise, coloured_noise, white_noise
 from spkd.dsp.survey import survey
 from spkd.dsp.voicing import analyse
-from spkd.engines import background
-from spkd.engines.cepstra import features
+from spkd.engines import Pieces, background
+from spkd.engines.cepstra import features, frames_of
 from spkd.engines.enrolment import speech_in
 from tests import clips
 from tests.core.hearing import quiet, trimmed
@@ -38,7 +38,11 @@ def test_voicing_and_cepstra_do_not_depend_on_the_gain(decibels):
     samples = with_floor(clips.talk("Linda", 1))
     loud, soft = analyse(samples), analyse(samples * np.float32(10 ** (decibels / 20)))
     assert (loud.voiced == soft.voiced).mean() > 0.98
-    np.testing.assert_allclose(features(soft), features(loud), atol=0.02)
+    quieter, louder = (
+        frames_of(Pieces(features(blocks).reshape(1, -1, 33), loud.audible.reshape(1, -1)))[0]
+        for blocks in (soft, loud)
+    )
+    np.testing.assert_allclose(quieter, louder, atol=0.02)
 
 
 def test_a_stream_is_heard_from_its_first_word():

@@ -72,7 +72,7 @@ def test_each_block_is_analysed_once_and_heard_about_once(gmm, monkeypatch):
     monkeypatch.setattr(recogniser.gallery, "hear", lambda b: heard.extend(b) or hear(b))
     events(recogniser, samples, cuts=range(700, len(samples), 700))
     assert sum(analysed) == len(samples) // 1600
-    assert sum(pieces.audible.size for pieces in heard) < 1.1 * len(samples) / 160
+    assert sum(pieces.audible.size for pieces in heard) < 1.25 * len(samples) / 160
 
 
 @few

@@ -12,7 +12,7 @@ from spkd.api import Voices
 from spkd.dsp import BLOCK, RATE, Floats
 from spkd.dsp.survey import survey
 from spkd.dsp.voicing import analyse
-from spkd.lab.corpus import Person, split, read_folder
+from spkd.lab.corpus import Person, read_folder, split
 from spkd.voices.files import speaker_folders
 
 _LEAST_VOICED = 0.4  # of a clip's blocks
