@@ -38,7 +38,7 @@ _MOST_ENROLLED_S = 90
 _PIECE_BLOCKS = 30
 _RELEVANCE = 16  # frames that move a mean half way from the background's to the speaker's
 _LIKELIHOOD_WEIGHT = 0.005
-_SHARED_PLACE = 0.23
+_SHARED_PLACE = 0.32
 _AS_RECORDED = 0.3  # the share of it in every prototype
 _SPEECH_DISCOUNT, _PROTOTYPE_DISCOUNT = 0.7, 0.85
 

@@ -26,7 +26,8 @@ _CHANGE_AFTER_PAUSE = (0.05, 0.2, 0.5, 0.75, 0.85, 0.99)
 # Likeness to the turn so far, and agreement on who it is, tell partly the same thing.
 _LIKENESS, _AGREEMENT = 0.8, 1.0
 # In blocks. A mistake early in a turn is put right at once; a later one lasts.
-_DOUBT_BY_AGE = (6, 15, 35), (4, 1.1, 0.3)
+_DOUBT_BY_AGE = (6, 15, 35), (5, 1.1, 0.3)
+_MOST_EARLY_DOUBT = 0.25
 _MEMORY_BLOCKS = 100  # older speech fades, so that a missed change is outgrown
 
 
@@ -48,7 +49,8 @@ def answers(recogniser: Recogniser, starts: Floats, held: Sequence[Answer]) -> l
     weights, (evidence, posterior) = np.exp(starts[..., WEIGHT]), parts(recogniser, starts)
     turns = evidence[np.arange(len(starts)), weights.argmax(axis=1)]
     doubts = recogniser.doubts(turns)
-    doubts *= np.vecdot(weights, np.interp(evidence[..., BLOCKS], *_DOUBT_BY_AGE))
+    by_age = np.vecdot(weights, np.interp(evidence[..., BLOCKS], *_DOUBT_BY_AGE))
+    doubts = np.minimum(doubts * by_age, np.maximum(doubts, _MOST_EARLY_DOUBT))
     return recogniser.answers((weights[:, None] @ posterior)[:, 0], doubts, held)
 
 

@@ -13,7 +13,7 @@ from spkd.tracking.recogniser import Recogniser
 _HINDSIGHT = 4  # pieces
 _LONGEST_BLOCKS = 600  # A monologue is reported as it goes on.
 _SOUND_BLOCKS = 300
-_LIKELY_SAME, _SURELY_SAME = 0.4, 0.9
+_LIKELY_SAME = 0.4
 
 
 @dataclass(slots=True)
@@ -74,6 +74,8 @@ class Ledger:
             if cuts >> (len(self.waiting) - age) & 1:
                 break
             after = after + piece.evidence
+        if self.waiting[0].pause >= BREATH_FRAMES:  # It may be a reply, so nothing less will do.
+            name = recogniser.answer(turn.evidence).speaker
+            return name is not None and name == recogniser.answer(after).speaker
         before, after = recogniser.posterior(np.array([turn.evidence, after]))[:, :-1]
-        is_reply = self.waiting[0].pause >= BREATH_FRAMES
-        return bool(before @ after > (_SURELY_SAME if is_reply else _LIKELY_SAME))
+        return bool(before @ after > _LIKELY_SAME)

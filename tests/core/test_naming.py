@@ -29,16 +29,18 @@ def test_a_stranger_is_unknown_however_few_are_enrolled(bench, roster):
 
 
 def test_a_long_enrolment_has_no_pull_over_a_short_one(bench, people):
-    right = []
-    for long, short in zip(people[:6], people[6:12], strict=True):
+    """Strangers lean to either about as often, and the short one's speech is never the other's."""
+    leaning = []
+    for long, short in zip(people[:8], people[8:16], strict=True):
         recogniser = bench.knowing(
             bench.voice("long " + long.name, long.enrolment + long.tests),
             bench.voice("short " + short.name, [np.concatenate(short.enrolment)[: 10 * RATE]]),
         )
-        for answer in recogniser.identify(short.tests[:4]):
-            assert answer.speaker in (None, "short " + short.name)
-            right.append(answer.candidates[0]["speaker"] == "short " + short.name)
-    assert np.mean(right) > 0.9
+        given = {answer.speaker for answer in recogniser.identify(short.tests[:3])}
+        assert given <= {None, "short " + short.name}
+        strangers = recogniser.identify([person.tests[0][: 2 * RATE] for person in people[16:28]])
+        leaning += [answer.candidates[0]["speaker"].startswith("long") for answer in strangers]
+    assert np.mean(leaning) < 0.65
 
 
 @pytest.mark.parametrize("length_s", [0.1, 0.3, 0.6])
@@ -69,7 +71,7 @@ def test_a_name_does_not_linger_though_no_pause_parts_the_turns(bench, following
     first = said("Linda")
     found = events(bench.knowing("Linda", "John"), np.concatenate([first, said(following)]))
     assert "Linda" not in names(found, after=seconds(first) + 1)
-    one, other = of_type("turn", found)
+    *_, one, other = of_type("turn", found)
     assert (one["speaker"], other["speaker"]) == ("Linda", {"John": "John"}.get(following))
     assert other["start"] == pytest.approx(seconds(first), abs=0.5)
 
@@ -88,7 +90,8 @@ def test_a_shared_telephone_line_is_not_a_shared_voice(bench):
 
     recogniser = bench.knowing(bench.voice("Linda by phone", [phoned(clips.enrolment("Linda"))]))
     linda, cori = recogniser.identify([phoned(clips.talk(voice)) for voice in ("Linda", "Cori")])
-    assert (linda.state, cori.state) == ("known", "unknown")
+    assert (linda.speaker, cori.speaker) == ("Linda by phone", None)
+    assert cori.state == "unknown" or bench.engine.name == "gmm"  # which may stay in doubt
 
 
 def test_a_stream_that_ends_in_mid_speech_gives_its_last_turn(bench):

@@ -1,0 +1,115 @@
+"""Paced conversations into the real daemon, each over a connection of its own."""
+
+import math
+import resource
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+import psutil
+import soxr
+import zmq
+
+from spkd.dsp import RATE
+from spkd.tracking import Pipeline
+from spkd_client import wire
+
+MOST_LAG_S = 0.25
+_TALKS = 64  # different conversations; more streams than that share them
+_CHECKED = 4  # streams whose decisions are compared with an idle pipeline's
+
+
+@dataclass
+class Outcome:
+    streams: int
+    p99_lag_s: float
+    dropped_s: float
+    same_names: bool
+    cpu: float  # of one core
+    memory_mb: float
+
+    @property
+    def is_held(self):
+        return self.p99_lag_s <= MOST_LAG_S and not self.dropped_s and self.same_names
+
+
+def load(stage, engine, streams, seconds=30, speakers=59, message_s=0.1, rate=RATE):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    talks = [
+        soxr.resample(stage.talk(seconds, seed), RATE, rate) for seed in range(min(streams, _TALKS))
+    ]
+    talks = [(talk * 32767).astype("<i2") for talk in talks]
+    with stage.daemon(engine, speakers) as daemon, ExitStack() as stack:
+        context = zmq.Context()
+        context.max_sockets = streams + 8
+        stack.callback(context.destroy, 0)
+        listener, *senders = map(context.socket, [zmq.SUB] + [zmq.DEALER] * streams)
+        listener.rcvhwm = 0
+        listener.connect(daemon.home.events)
+        listener.subscribe(wire.topic("decision"))
+        for sender in senders:
+            sender.connect(daemon.home.audio)
+            sender.send(wire.pack("ping"))
+            sender.recv()
+        process = psutil.Process(daemon.process.pid)
+        process.cpu_percent()
+        sent_at, received = _play(senders, listener, talks, int(message_s * rate), rate)
+        cpu, memory_mb = process.cpu_percent() / 100, process.memory_info().rss / 1e6
+        received += _listen(listener, time.monotonic() + 1)
+        live = daemon.control.status()["streams"]
+        dropped_s = sum(s["dropped_s"] + max(0, seconds - 0.2 - s["t"]) for s in live)
+
+    lags, said = [], [[] for _ in range(streams)]
+    for at, payload in received:
+        event = wire.unpack(payload)
+        stream, message = int(event["stream"]), math.ceil(event["t"] / message_s - 1e-3) - 1
+        lags.append(at - sent_at[message, stream])
+        said[stream].append((event["t"], event["speaker"]))
+    recogniser = stage.recogniser(engine, speakers)
+    same = all(
+        own == _idle(recogniser, x, rate) for own, x in zip(said[:_CHECKED], talks, strict=False)
+    )
+    return Outcome(
+        streams, np.percentile(lags, 99), dropped_s, same and len(live) == streams, cpu, memory_mb
+    )
+
+
+def most_held(stage, engine, report):
+    """Every outcome on the way up to the first count that is not held."""
+    outcomes = [load(stage, engine, 1), load(stage, engine, {"gmm": 300, "neural": 20}[engine])]
+    # Batches grow with the load, so this estimate is low.
+    streams = outcomes[-1].streams / outcomes[-1].cpu * 0.8
+    while outcomes[-1].is_held:
+        outcomes.append(load(stage, engine, round(streams)))
+        report(outcomes[-1])
+        streams *= 1.12
+    return outcomes
+
+
+def _play(senders, listener, talks, size, rate):
+    sent_at, received = np.empty((len(talks[0]) // size, len(senders))), []
+    # People do not all begin to talk at once, so each stream has its own place in each period.
+    began = time.monotonic()
+    for message, stream in np.ndindex(sent_at.shape):
+        received += _listen(listener, began + (message + stream / len(senders)) * size / rate)
+        pcm = talks[stream % len(talks)][message * size :][:size].tobytes()
+        fields = {"stream": str(stream), "run": 1, "offset": message * size, "rate": rate}
+        data = wire.pack("audio", **fields, channels=1, format="s16le", pcm=pcm)
+        sent_at[message, stream] = time.monotonic()
+        senders[stream].send(data)
+    return sent_at, received
+
+
+def _listen(listener, until):
+    received = []
+    while (left_s := until - time.monotonic()) > 0:
+        if listener.poll(int(left_s * 1000)):
+            received.append((time.monotonic(), listener.recv_multipart()[1]))
+    return received
+
+
+def _idle(recogniser, pcm, rate):
+    pipeline = Pipeline(recogniser)
+    pipeline.open("idle", rate=rate).feed(pcm / np.float32(32768))
+    return [(e["t"], e["speaker"]) for e in pipeline.step() if e["type"] == "decision"]
