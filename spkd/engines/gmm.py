@@ -92,7 +92,7 @@ class GmmEngine(Engine):
 
 
 def _places(vectors: Floats, frames: Floats) -> Floats:
-    return vectors[:, VOICE:] / ((frames[:, None] + 10) * np.float32(FRAME_S) * PLACE_LENGTH)
+    return np.asarray(vectors[:, VOICE:] / ((frames[:, None] + 10) * FRAME_S * PLACE_LENGTH))
 
 
 class _Mixtures(Gallery):

@@ -42,7 +42,7 @@ class Prototypes:
             for own, speaker in zip(row, speakers, strict=True):
                 np.dot(self._sharpened[speaker], direction, out=own)  # Gathering would copy more.
         np.put_along_axis(scores, best, _soft_maximum(each, self._weights[best]), axis=1)
-        return scores
+        return np.asarray(scores)
 
 
 def _soft_maximum(sharpened: Floats, weights: Floats) -> Floats:

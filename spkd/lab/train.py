@@ -57,7 +57,7 @@ def train(
         samples, voices = _speech_of(speaker), []
         weight = min(1, len(samples) / RATE / _ENOUGH_S) ** 1.5
         for speed in _SPEEDS:
-            parts = _in_places(samples, speed, _PLACES, noises, rng)
+            parts = list(_in_places(samples, speed, _PLACES, noises, rng))
             if rows := [[mixture.statistics(p).supervectors()[0] for p in part] for part in parts]:
                 voices.append(np.array(rows))
                 recorded += [part[0] for part in rows if speed == 1]

@@ -39,6 +39,8 @@ class Ledger:
             yield from self._settle(recogniser, cuts)
 
     def flush(self, recogniser: Recogniser, cuts: int) -> Iterator[Turn]:
+        for age, piece in enumerate(reversed(self.waiting)):
+            cuts |= (piece.pause >= BREATH_FRAMES) << age  # Last words must earn their own name.
         while self.waiting:
             yield from self._settle(recogniser, cuts)
         if self.open:

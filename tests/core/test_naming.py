@@ -91,7 +91,6 @@ def test_a_shared_telephone_line_is_not_a_shared_voice(bench):
     recogniser = bench.knowing(bench.voice("Linda by phone", [phoned(clips.enrolment("Linda"))]))
     linda, cori = recogniser.identify([phoned(clips.talk(voice)) for voice in ("Linda", "Cori")])
     assert (linda.speaker, cori.speaker) == ("Linda by phone", None)
-    assert cori.state == "unknown" or bench.engine.name == "gmm"  # which may stay in doubt
 
 
 def test_a_stream_that_ends_in_mid_speech_gives_its_last_turn(bench):

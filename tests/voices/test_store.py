@@ -112,7 +112,7 @@ def test_damage_that_a_change_would_not_meet_still_stops_it(enrolled):
 
 def test_a_flipped_bit_in_the_audio_is_noticed_and_the_others_are_kept(enrolled, tmp_path):
     data = bytearray((enrolled / "voices.db").read_bytes())
-    data[data.index(Voices()._roster().addition("John", 0).recordings[0].pcm[99_000:99_032])] ^= 1
+    data[data.index(Voices().roster().addition("John", 0).recordings[0].pcm[99_000:99_032])] ^= 1
     (enrolled / "voices.db").write_bytes(data)
     assert "audio of John" in run("speakers", "export", tmp_path / "all.zip").refusal
     Voices().forget("John")
