@@ -14,6 +14,11 @@ _OCTAVES_HZ = 62.5 * 2.0 ** np.arange(8)
 _FILTER_TAPS = 1024
 
 
+def levelled(samples: Floats) -> Floats:
+    """At the level of ordinary speech."""
+    return np.asarray(samples / (20 * samples.std() + 1e-9))
+
+
 def convolve(samples: Floats, response: Floats) -> Floats:
     size = next_fast_len(len(samples) + len(response), real=True)
     return np.asarray(irfft(rfft(samples, size) * rfft(response, size), size)[: len(samples)])

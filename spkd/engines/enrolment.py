@@ -44,7 +44,7 @@ def excerpts(recordings: Sequence[Floats], most_s: float) -> list[Floats]:
         if speech_s >= most_s:
             break
         if blocks := int(analyse(parts[index]).voiced.any(axis=1).sum()):
-            chosen.append(parts[index] / (20 * parts[index].std()))
+            chosen.append(augment.levelled(parts[index]))
             speech_s += blocks / 10
     return chosen
 

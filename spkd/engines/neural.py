@@ -48,6 +48,7 @@ class NeuralEngine(Engine):
         parts = enrolment.excerpts(recordings, _MOST_ENROLLED_S)
         means = np.array([self._mean(v, _LONG) for v in enrolment.versions(parts, _CONDITIONS)])
         recorded = (means[0] + self._mean(parts, _SHORT)) / 2
+        means[~means.any(axis=1)] = recorded  # The condition left no speech.
         return np.asarray(means + _AS_RECORDED * (recorded - means)).ravel()
 
     def tune(self, population: Population, noises: Sequence[Floats]) -> Tuning:

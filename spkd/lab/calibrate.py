@@ -10,8 +10,9 @@ from numpy.random import Generator
 from sklearn.linear_model import LogisticRegression
 
 from spkd.dsp import Flags, Floats
+from spkd.dsp.survey import survey
 from spkd.engines import Engine, Population
-from spkd.lab.corpus import Person, read_people
+from spkd.lab.corpus import Person, read_people, utterances
 from spkd.lab.trials import NOBODY, Trials, Utterance, simulate
 from spkd.tracking import Recogniser
 from spkd.tracking.calibration import WRONG_NAMES, Calibration, Scale, scarcity
@@ -19,11 +20,13 @@ from spkd.tracking.evidence import lengths, qualities
 from spkd.tracking.guests import SAME_ABOVE
 from spkd_client.errors import SpkdError
 
-FEWEST_SPEAKERS = 12
+FEWEST_SPEAKERS, _MOST_SPEAKERS = 12, 120
+_FEWEST_S = 20
 _RIVALS, _OTHERS = 8, 8  # of the wrong voices for each stretch: the closest, and some of the rest
 _HOUSEMATE = 4  # how much more a wrong voice counts if it was enrolled in the same home
 # A fit is best near the odds that it is made for. Names are given at long odds.
 _NAMING_PRIOR, _CONTINUITY_PRIOR, _REUNION_PRIOR = 0.02, 0.5, 0.1
+_TOO_LITTLE = "there is too little speech to calibrate on; add recordings of each speaker"
 _GUESTS_REUNITED = 0.7
 _ROSTERS, _ROSTER = 60, 10
 
@@ -31,13 +34,20 @@ _ROSTERS, _ROSTER = 60, 10
 def calibrate(
     engine: Engine, folder: Path, progress: Callable[[float, float], None] | None = None
 ) -> Calibration:
-    people = read_people(folder)
+    people = [person for person in read_people(folder, _MOST_SPEAKERS) if _has_enough(person)]
     if (count := sum(bool(person.enrolment) for person in people)) < FEWEST_SPEAKERS:
         raise SpkdError(
-            f"{folder} has enough audio of {count} speakers; calibration needs {FEWEST_SPEAKERS} "
-            "or more, each in a subfolder with 20 s of speech or more"
+            f"{folder} has enough speech of {count} speakers; calibration needs {FEWEST_SPEAKERS} "
+            f"or more, each in a subfolder with {_FEWEST_S} s of speech or more"
         )
-    return calibrate_on(engine, people, [person.tests for person in people], [], progress)
+    # Whoever is in an engine's cohort scores low against themselves, so they take no trials.
+    population = [[part] for person in people[::4] for part in utterances(person.tests, 4)[:12]]
+    del people[::4]
+    return calibrate_on(engine, people, population, [], progress)
+
+
+def _has_enough(person: Person) -> bool:
+    return sum(survey(x).speech_s for x in person.enrolment + person.tests) >= _FEWEST_S
 
 
 def calibrate_on(
@@ -122,10 +132,10 @@ def _with_doubts(calibration: Calibration, trials: Trials, rng: Generator) -> Ca
 Pairs = tuple[Floats, Floats, Flags]  # two stretches of speech, and whether they are one person's
 
 
-def _continuations(utterances: Sequence[Utterance], rng: Generator) -> Pairs:
+def _continuations(heard: Sequence[Utterance], rng: Generator) -> Pairs:
     """The speech so far, and then either its next piece or a housemate's first."""
     pairs = []
-    for together in _by_home(utterances):
+    for together in _by_home(heard):
         for own in together:
             others = [other for other in together if other.person != own.person]
             for end in range(1, len(own.pieces)) if others else ():
@@ -141,7 +151,7 @@ def _continuations(utterances: Sequence[Utterance], rng: Generator) -> Pairs:
     return _columns(pairs)
 
 
-def _reunions(utterances: Sequence[Utterance]) -> Pairs:
+def _reunions(heard: Sequence[Utterance]) -> Pairs:
     return _columns(
         [
             (
@@ -149,7 +159,7 @@ def _reunions(utterances: Sequence[Utterance]) -> Pairs:
                 other.pieces[: 2 + (i + j) % 8].sum(axis=0),
                 one.person == other.person,
             )
-            for together in _by_home(utterances)
+            for together in _by_home(heard)
             for i, one in enumerate(together)
             for j, other in enumerate(together)
             if i != j
@@ -157,14 +167,16 @@ def _reunions(utterances: Sequence[Utterance]) -> Pairs:
     )
 
 
-def _by_home(utterances: Sequence[Utterance]) -> list[list[Utterance]]:
+def _by_home(heard: Sequence[Utterance]) -> list[list[Utterance]]:
     homes = defaultdict(list)
-    for utterance in utterances:
+    for utterance in heard:
         homes[utterance.home].append(utterance)
     return [together for home, together in homes.items() if home != NOBODY]
 
 
 def _columns(pairs: list[tuple[Floats, Floats, bool]]) -> Pairs:
+    if not pairs:
+        raise SpkdError(_TOO_LITTLE)
     first, second, same = zip(*pairs, strict=True)
     return np.array(first), np.array(second), np.array(same)
 
@@ -188,9 +200,7 @@ def _blank_scale(found: Floats) -> Scale:
 def _regress(terms: Floats, scores: Floats, same: Flags, weights: Floats, prior: float) -> Floats:
     """(terms, 2): what each adds to the slope and to the offset. The first term is one."""
     if same.all() or not same.any():
-        raise SpkdError(
-            "there is too little speech to calibrate on; add recordings of each speaker"
-        )
+        raise SpkdError(_TOO_LITTLE)
     shares = np.where(same, prior / weights[same].sum(), (1 - prior) / weights[~same].sum())
     middle, spread = scores[same].mean() / 2 + scores[~same].mean() / 2, scores.std()
     columns = np.column_stack([terms * ((scores - middle) / spread)[:, None], terms[:, 1:]])

@@ -1,6 +1,7 @@
 """Folders of speakers, as training, calibration and evaluation read them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from spkd.dsp import RATE, Floats
 from spkd.voices.files import NoAudioError, gather, speaker_folders
+from spkd_client.errors import SpkdError
 
 _ENROLLED_S = 30
 _UTTERANCE_S = 8
@@ -29,11 +31,17 @@ def read_folder(folder: Path) -> list[Floats]:
 
 
 def read_noises(folder: Path | None) -> list[Floats]:
-    files = sorted(folder.iterdir()) if folder else []
-    return [recording.samples() for file in files for recording in gather([file])[0]]
+    """Every sound in the folder; other files are passed over."""
+    noises = []
+    for path in sorted(folder.iterdir()) if folder else []:
+        with suppress(SpkdError):
+            noises += [recording.samples() for recording in gather([path])[0]]
+    if folder and not noises:
+        raise SpkdError(f"{folder}: no audio that can be read; put recordings of noise there")
+    return noises
 
 
-def read_people(folder: Path) -> list[Person]:
+def read_people(folder: Path, most: int | None = None) -> list[Person]:
     """From `enroll/SPEAKER` and `test/SPEAKER`, or else from `SPEAKER`, whose audio is split."""
     if (folder / "enroll").is_dir() and (folder / "test").is_dir():
         people = [
@@ -44,10 +52,12 @@ def read_people(folder: Path) -> list[Person]:
                 else [],
                 read_folder(own),
             )
-            for own in speaker_folders(folder / "test")
+            for own in speaker_folders(folder / "test")[:most]
         ]
     else:
-        people = [Person(own.name, *split(read_folder(own))) for own in speaker_folders(folder)]
+        people = [
+            Person(own.name, *split(read_folder(own))) for own in speaker_folders(folder)[:most]
+        ]
     return [person for person in people if person.tests]
 
 

@@ -36,6 +36,7 @@ _SPEEDS = (0.9, 1.0, 1.1)
 _PLACES = 3
 _PART_S = 2.5
 _ENOUGH_S, _MOST_S = 12, 120  # of one speaker; with less, their words pass for their voice
+_SAMPLED_S = 40  # of each speaker, for the mixture
 _MIXTURE_SPEAKERS, _MIXTURE_FRAMES = 900, 200_000
 
 
@@ -44,7 +45,11 @@ def train(
 ) -> Background:
     speakers, rng = speaker_folders(folder), np.random.default_rng(0)
     some = map(_speech_of, speakers[:: max(1, len(speakers) // _MIXTURE_SPEAKERS)])
-    sample = [parts for x in some if (parts := list(_in_places(x, 1, 2, noises, rng)))]
+    sample = [
+        parts
+        for x in some
+        if (parts := list(_in_places(x[: _SAMPLED_S * RATE], 1, 2, noises, rng)))
+    ]
     if len(sample) < FEWEST_SPEAKERS:
         raise SpkdError(
             f"{folder} has speech of {len(sample)} speakers; training needs at least "
@@ -86,7 +91,7 @@ def _finish(
 
 
 def _speech_of(speaker: Path) -> Floats:
-    levelled = (x / (20 * x.std() + 1e-9) for x in read_folder(speaker))
+    levelled = map(augment.levelled, read_folder(speaker))
     return np.concatenate([np.zeros(0, np.float32), *levelled])[: _MOST_S * RATE]
 
 

@@ -92,13 +92,13 @@ def _record(
     """Enrolments and utterances, each with its person and its home."""
     enrolments, tests, at_home = [], [], []
     for person in members:
-        own = [_levelled(part) for part in utterances(people[person].tests)]
+        own = [augment.levelled(part) for part in utterances(people[person].tests)]
         own = own[:: -(-len(own) // _MOST_UTTERANCES)]
         tests += [(person, NOBODY, part) for part in own[::2]]
         tests += [(person, NOBODY, augment.random_place(part, rng, noises)) for part in own]
         at_home += [(person, False, part) for part in _at_least_two(own[1::2] or own)]
         if audio := people[person].enrolment:
-            joined = np.concatenate([_levelled(part) for part in audio])
+            joined = np.concatenate([augment.levelled(part) for part in audio])
             few_words = joined[: int(rng.uniform(3, 12) * RATE)]
             enrolments += [(person, NOBODY, audio), (person, NOBODY, [few_words])]
             at_home.append((person, True, joined[-int(rng.uniform(10, 30) * RATE) :]))
@@ -115,10 +115,6 @@ def _record(
 
 def _at_least_two(parts: list[Floats]) -> list[Floats]:
     return parts if len(parts) > 1 else np.array_split(parts[0], 2)
-
-
-def _levelled(samples: Floats) -> Floats:
-    return np.asarray(samples / (20 * samples.std() + 1e-9))
 
 
 def _hear(

@@ -21,6 +21,7 @@ class Guest:
     label: str
     evidence: Floats  # without the sums for each speaker
     sound: list[Floats] = field(default_factory=list)
+    is_new: bool = True  # so the evidence is from a turn that is still to be credited
 
 
 class Guests:
@@ -48,7 +49,8 @@ class Guests:
 
     def credit(self, guest: Guest, evidence: Floats, sound: list[Floats]) -> None:
         """A finished turn was theirs."""
-        guest.evidence += evidence[: len(guest.evidence)]
+        earlier, guest.is_new = 0 if guest.is_new else guest.evidence, False
+        guest.evidence = earlier + evidence[: len(guest.evidence)]
         guest.sound += sound[: _KEPT_BLOCKS - len(guest.sound)]
         self.all.sort(key=lambda each: each is guest)
 

@@ -111,7 +111,8 @@ class Pipeline:
             streams, times, pieces, answers, starts, changes.likeliest_cuts(starts), strict=True
         ):
             stream.decide(recogniser, t, answer, own)
-            if not piece.is_glimpse:
+            stream.is_settled = not piece.is_glimpse
+            if stream.is_settled:
                 stream.starts[:] = own
                 stream.record(recogniser, piece, cuts)
 

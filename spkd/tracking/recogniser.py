@@ -63,7 +63,6 @@ class Recogniser:
     ) -> None:
         self.engine = engine
         self.calibration = calibration
-        self.wrong_names = wrong_names
         self.tells_guests = bool(calibration and calibration.tells_guests)
         self.names = [voice.name for voice in voices]
         self.keys = [hash(voice.voiceprint.tobytes()) for voice in voices]  # outlast a renaming

@@ -27,6 +27,7 @@ class Stream:
         self.name, self.run, self.ear, self.starts = name, run, ear, starts
         self.events: list[Event] = []
         self.held = SILENCE
+        self.is_settled = True  # `held` rests on `starts`, and not on a glimpse beyond them
         self.total: Any = 0  # the evidence in all of the stream
         self.ledger = Ledger()
         self.strangers = Guests()
@@ -72,7 +73,7 @@ class Stream:
         self.ear.intake.skipped += samples
 
     def guest_audio(self, label: str) -> Floats:
-        """A guest's speech so far, up to a minute of it, at 16 kHz."""
+        """A guest's speech so far, up to 40 s of it, at 16 kHz."""
         sound = self.strangers.find(label).sound
         if self.ledger.open and self._open_turns_guest == label:
             sound = sound + self.ledger.open.sound
@@ -102,7 +103,7 @@ class Stream:
         if not self.held.candidates and self.held.state != "unknown":
             return
         answer = LISTENING
-        if changes.likeliest(recogniser, self.starts).any():
+        if self.is_settled and changes.likeliest(recogniser, self.starts).any():
             [answer] = changes.answers(recogniser, self.starts[None], [self.held])
         if (answer.state, answer.speaker) == (self.held.state, self.held.speaker):
             self.held = answer

@@ -12,7 +12,7 @@ from spkd.tracking.recogniser import Recogniser
 
 _HINDSIGHT = 4  # pieces
 _LONGEST_BLOCKS = 600  # A monologue is reported as it goes on.
-_SOUND_BLOCKS = 300
+_SOUND_BLOCKS = 100  # 0.3 MB for a stream
 _LIKELY_SAME = 0.4
 
 

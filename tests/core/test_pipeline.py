@@ -13,7 +13,7 @@ from spkd.dsp import RATE
 from spkd.tracking import Pipeline, Recogniser
 from spkd_client.errors import SpkdError
 from tests import clips
-from tests.core.hearing import events, held, names, of_type, quiet
+from tests.core.hearing import events, held, names, of_type, quiet, trimmed
 
 few = settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
@@ -120,3 +120,26 @@ def test_a_roster_can_change_in_mid_speech(bench):
     assert names(found, after=5, before=10) == {"John"}
     assert not names(found, after=10)
     assert held(found, 15)["speaker"] is None
+
+
+@pytest.mark.parametrize("heard_s", [0.2, 0.3, 0.4, 0.5])
+def test_a_reload_early_in_a_turn_does_not_bring_the_last_name_back(gmm, heard_s):
+    pipeline = Pipeline(gmm.knowing("Linda", "John"))
+    stream = pipeline.open("room")
+    reply = trimmed(clips.talk("John", 1))[: int(heard_s * RATE)]
+    stream.feed(np.concatenate([clips.talk("Linda", 1), quiet(0.7), reply]))
+    assert "Linda" in names(pipeline.step())
+    pipeline.swap(gmm.knowing("John", "Linda"))
+    assert "Linda" not in names(pipeline.step())
+
+
+def test_lost_audio_moves_the_clock_and_parts_the_turns(gmm):
+    pipeline = Pipeline(gmm.knowing("Linda", "John"))
+    stream = pipeline.open("room")
+    stream.feed(trimmed(clips.talk("Linda", 1))[: 3 * RATE])
+    stream.skip(60 * RATE)
+    stream.feed(trimmed(clips.talk("John", 1)))
+    first, *_, last = of_type("turn", pipeline.close(stream)[0])
+    assert (first["speaker"], last["speaker"], stream.dropped_s) == ("Linda", "John", 60)
+    assert first["end"] <= 3
+    assert last["start"] >= 63

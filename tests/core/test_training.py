@@ -2,6 +2,8 @@
 
 import shutil
 
+from spkd.lab.calibrate import calibrate
+from spkd.tracking import Recogniser
 from tests import clips
 from tests.command import run
 
@@ -27,3 +29,14 @@ def test_too_few_speakers_are_refused(home, tmp_path):
     assert "at least 20" in run("train", tmp_path / "few", "--output", tmp_path / "m.npz").refusal
     assert "needs 12" in run("model", "calibrate", tmp_path / "few").refusal
     assert not (tmp_path / "m.npz").exists()
+
+
+def test_a_users_own_calibration_of_the_network_keeps_strangers_out(speech, neural, tmp_path):
+    for speaker in sorted((speech / "enroll").iterdir())[:13]:
+        shutil.copytree(speaker, tmp_path / speaker.name)
+    calibration = calibrate(neural.engine, tmp_path)
+    recogniser = Recogniser(
+        neural.engine, calibration, [neural.voice("Linda"), neural.voice("John")]
+    )
+    john, cori = recogniser.identify([clips.talk("John"), clips.talk("Cori")])
+    assert (john.speaker, cori.state) == ("John", "unknown")
