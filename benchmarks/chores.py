@@ -60,7 +60,7 @@ def daemon(stage, engine):
         )
         yield "`spkd --help`", _usual(env, "--help")
         yield "`spkd status`", _usual(env, "status")
-        yield "`spkd speakers`", _usual(env, "speakers")
+        yield "`spkd speakers list`", _usual(env, "speakers", "list")
         began = time.monotonic()
         listen = [*SPKD, "listen", "--json"]
         with running.sender("any") as sender:
