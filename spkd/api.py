@@ -10,10 +10,11 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
-from spkd.batch import Batch, Event
+from spkd.batch import Batch
 from spkd.dsp import RATE
 from spkd.settings import load_settings
 from spkd.tracking import Answer, Pipeline, Recogniser
+from spkd.tracking.stream import Event
 from spkd.voices.archive import read_archive, write_archive
 from spkd.voices.database import StoreError
 from spkd.voices.files import gather, speaker_folders

@@ -6,14 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from spkd.tracking import Answer, Pipeline, Recogniser, Stream
+from spkd.tracking.stream import Event
 from spkd_client import limits, wire
 from spkd_client.audiofile import duration_s, read_chunks
 from spkd_client.errors import SpkdError
-
-Event = dict[str, Any]
 
 MAX_FILE_HOURS = 100
 _FILES_AT_ONCE = 32

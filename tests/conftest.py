@@ -11,6 +11,7 @@ from hypothesis import settings
 import spkd  # turns library telemetry off before any test imports those libraries
 from spkd import demo
 from tests.needs import need
+from tests.running import Daemon
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -50,6 +51,12 @@ def enrolled(home, _enrolled_store):
     """`home` with the bundled voices Linda and John in it. Cori is a stranger."""
     shutil.copy(_enrolled_store, home)
     return home
+
+
+@pytest.fixture
+def daemon(enrolled):
+    with Daemon(enrolled) as running:
+        yield running
 
 
 def _test_data(part):

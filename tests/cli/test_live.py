@@ -21,12 +21,6 @@ from tests.virtual_mic import VirtualMic
 
 
 @pytest.fixture
-def daemon(enrolled):
-    with Daemon(enrolled) as running:
-        yield running
-
-
-@pytest.fixture
 def mic(monkeypatch):
     with VirtualMic(48000, 2) as virtual:
         for variable, value in virtual.env.items():

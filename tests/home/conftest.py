@@ -1,13 +1,6 @@
 import pytest
 
 from tests.home.parts import Mosquitto, Watcher
-from tests.running import Daemon
-
-
-@pytest.fixture
-def daemon(enrolled):
-    with Daemon(enrolled) as daemon:
-        yield daemon
 
 
 @pytest.fixture

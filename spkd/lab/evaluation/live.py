@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from spkd.batch import Batch, Event
+from spkd.batch import Batch
 from spkd.tracking import Recogniser
+from spkd.tracking.stream import Event
 from spkd.voices.names import name_key
 from spkd_client.errors import SpkdError
 from spkd_client.extras import needs_extra
