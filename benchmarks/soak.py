@@ -10,7 +10,6 @@ import json
 import os
 import random
 import signal
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -31,7 +30,7 @@ STREAMS = 16
 ROUND_S = 4  # of each stream's audio is sent, and then the daemon catches up
 RELOAD_ROUNDS = 5
 MONOLOGUE_S = 600
-ALLOWED_GROWTH_MB = 10
+ALLOWED_GROWTH_MB = 8
 ALLOWED_DESCRIPTORS = 4  # connections that are just closing
 
 
@@ -130,6 +129,7 @@ def soak(voices, daemon, hours, seed):
         node.sender.close()
 
     quarters = np.array_split(np.array(readings), 4)
+    memory, descriptors = np.array([np.median(each, axis=0) for each in quarters]).T.tolist()
     return {
         "engine": status["engine"],
         "audio_hours": round(status["audio_s"] / 3600, 2),
@@ -137,8 +137,8 @@ def soak(voices, daemon, hours, seed):
         "reloads": status["generation"] - 1,
         "dropped_s": status["dropped_s"],
         "monologue_names": {name: n for name, n in monologue.items() if name},
-        "memory_mb": [round(statistics.median(quarter[:, 0]), 1) for quarter in quarters],
-        "descriptors": [int(statistics.median(quarter[:, 1])) for quarter in quarters],
+        "memory_mb": [round(each, 1) for each in memory],
+        "descriptors": [int(each) for each in descriptors],
     }
 
 

@@ -12,7 +12,7 @@ from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import partial
 from typing import Any
 
-from spkd.daemon import systemd
+from spkd.daemon import memory, systemd
 from spkd.daemon.control import serving_control
 from spkd.daemon.listeners import claim, unix_listener
 from spkd.daemon.logs import configure_logs, log
@@ -34,6 +34,7 @@ def serve(read_settings: Callable[[], Settings]) -> None:
     settings = read_settings()
     configure_logs(settings.log_level)
     os.umask(0o077)
+    memory.set_up()
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     # The usual 1,024 descriptors are fewer than the nodes that one core can hold.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -55,7 +56,7 @@ async def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> N
             # Bound before the voices are read, so that a command that changes them meanwhile
             # finds a daemon to tell. The others come after, or audio would grow old in them.
             control = cleanup.enter_context(unix_listener(settings.home.control, settings.home))
-            recogniser = await asyncio.to_thread(build_recogniser, settings, stopping)
+            recogniser = await memory.large_job(partial(build_recogniser, settings, stopping))
             sockets = Sockets(settings, cleanup, wake.set)
             service = Service(settings, read_settings, recogniser, sockets, wake, stopping)
             del recogniser  # or it would outlive every reload

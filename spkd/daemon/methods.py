@@ -9,6 +9,7 @@ from spkd.daemon import requests
 from spkd.daemon.control import Caller
 from spkd.daemon.keys import Keyring, address_for_nodes
 from spkd.daemon.logs import log
+from spkd.daemon.memory import large_job
 from spkd.daemon.service import Service
 from spkd.daemon.take import Take
 from spkd.voices.names import clean_name
@@ -27,7 +28,7 @@ async def handle(service: Service, request: requests.Request, caller: Caller) ->
     roster, keyring = Roster(service.settings), Keyring(service.settings.home)
 
     async def change(write: Callable[[], _T]) -> _T:
-        result = await asyncio.to_thread(write)
+        result = await large_job(write)
         if roster.has_changed:
             # Not the settings: a slip in the config file must not keep a forgotten voice live.
             await service.reload(voices_only=True)

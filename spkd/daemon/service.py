@@ -14,6 +14,7 @@ from spkd.daemon.backlog import Backlog
 from spkd.daemon.capture import Capture
 from spkd.daemon.keys import Keyring
 from spkd.daemon.logs import configure_logs, log
+from spkd.daemon.memory import large_job
 from spkd.daemon.publisher import Publisher
 from spkd.daemon.pump import Pump
 from spkd.daemon.receiver import Receiver
@@ -107,7 +108,7 @@ class Service:
             try:
                 if not voices_only:
                     self.refresh_keys()  # first, since a revocation must not hang on the rest
-                settings, recogniser = await asyncio.to_thread(self._load, progress, voices_only)
+                settings, recogniser = await large_job(lambda: self._load(progress, voices_only))
             except Exception as error:
                 raise self._reload_failed(error) from None
             needs_restart = [

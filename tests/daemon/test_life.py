@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import resource
 import signal
 import socket
 import stat
@@ -41,6 +42,11 @@ def test_an_empty_home_serves_privately_names_nobody_and_keeps_no_audio(home):
         assert files(home) == before
         assert psutil.Process(daemon.process.pid).net_connections("inet") == []
         assert [path for path in home.rglob("*") if mode(path) & 0o077] == []
+
+
+def test_the_daemon_cannot_dump_core(home):
+    with Daemon(home) as daemon:
+        assert resource.prlimit(daemon.process.pid, resource.RLIMIT_CORE) == (0, 0)
 
 
 def test_under_the_system_unit_the_sockets_admit_its_group(home):

@@ -1,10 +1,12 @@
 """Voices and settings that change under a running daemon."""
 
+import platform
 import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 
 from spkd import Voices, demo
@@ -103,6 +105,20 @@ def test_changes_at_once_are_all_stored_and_live(daemon):
     assert [named(daemon, voice) for voice in demo.VOICES] == ["Zoë", "ジョン", "Cori"]
     with pytest.raises(Refusal, match="enrolled already"):
         daemon.control.rename("Cori", "ZOË")
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="other allocators keep less")
+def test_the_memory_that_enrolments_need_is_given_back(daemon):
+    def enroll(name):
+        daemon.control.call("enroll", name=name, recordings=cori)
+
+    cori = [Recording.of(clips.enrolment("Cori"), "a file")]
+    process = psutil.Process(daemon.process.pid)
+    enroll("First")  # which imports what it needs
+    before = process.memory_info().rss
+    with ThreadPoolExecutor() as pool:  # so that the daemon takes several threads
+        list(pool.map(enroll, "ABCD"))
+    assert process.memory_info().rss - before < 15e6
 
 
 def test_enrolling_from_a_stream_reports_progress_and_can_be_undone(daemon):
