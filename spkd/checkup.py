@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from spkd.api import Voices
+from spkd.daemon.address import METRICS_PORT, NODE_PORT, Address
 from spkd.voices.checks import SHORT_VOICE_S
 from spkd.voices.database import verify
 from spkd.voices.recogniser import recogniser_of
@@ -57,7 +58,10 @@ def check_up(mic: str | None = None) -> Iterator[Finding]:
 
 
 def _config(voices: Voices) -> Verdict:
-    path = voices.settings.home.config
+    settings, path = voices.settings, voices.settings.home.config
+    for address, port in ((settings.listen, NODE_PORT), (settings.metrics, METRICS_PORT)):
+        if address:
+            Address.parse(address, port)
     return "ok", str(path) if path.exists() else f"the defaults, since there is no {path}"
 
 
@@ -82,7 +86,7 @@ def _model(voices: Voices) -> Verdict:
     if voices.is_remote:
         return "ok", f"the system's daemon runs {Control(voices.home).status()['engine']}"
     if not recogniser_of([], settings).calibration:
-        return "fault", "it has no calibration, so names nobody; run `spkd model calibrate DIR`"
+        return "fault", "it has no calibration, so names nobody; run `spkd model calibrate FOLDER`"
     if not settings.model:
         return "advice", f"{settings.engine}; `spkd model pull` gets a far more accurate engine"
     return "ok", settings.engine + (f", {settings.model}" if settings.engine == "neural" else "")

@@ -6,12 +6,13 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
 
 from spkd_client.errors import SpkdError
 from spkd_client.home import Home
+from spkd_client.portaudio import DEFAULT_DEVICE
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -36,12 +37,14 @@ _TYPES = {f.name: f.type for f in msgspec.structs.fields(Settings) if f.name != 
 def load_settings(home: Home | None = None, **overrides: Any) -> Settings:
     """Read the settings afresh. An override of None is an option that was not given."""
     home = home or Home.find()
-    options = {key: value for key, value in overrides.items() if value is not None}
+    environment = {key: os.environ.get(f"SPKD_{key.upper()}") for key in _TYPES}
     values = {
         **dict(_checked(_read_file(home.config), str(home.config), home.config.parent)),
-        **dict(_checked(_read_environment(), "the environment", Path())),
-        **dict(_checked(options, "the options", Path())),
+        **dict(_checked(environment, "the environment", Path())),
     }
+    if overrides.get("mic") == DEFAULT_DEVICE and "mic" in values:
+        del overrides["mic"]  # A bare --mic means the microphone that the settings name.
+    values.update(_checked(overrides, "the options", Path()))
     if "model" not in values and chosen_model_link(home).exists():
         values["model"] = chosen_model_link(home).resolve()
     if "model" in values and values["model"].suffix != ".npz":  # which is gmm's background model
@@ -82,12 +85,8 @@ def _read_file(path: Path) -> dict[str, Any]:
         ) from error
 
 
-def _read_environment() -> dict[str, str]:
-    return {key: value for key in _TYPES if (value := os.environ.get(f"SPKD_{key.upper()}"))}
-
-
 def _checked(values: dict[str, Any], origin: str, folder: Path) -> Iterator[tuple[str, Any]]:
-    """Give each value its field's type. Relative paths start at `folder`."""
+    """Give each value its field's type. An empty one is unset, and paths start at `folder`."""
 
     def to_path(_type: type, text: str) -> Path:
         return (folder / os.path.expanduser(text)).absolute()  # noqa: PTH111 (Path's can raise)
@@ -96,7 +95,17 @@ def _checked(values: dict[str, Any], origin: str, folder: Path) -> Iterator[tupl
         if key not in _TYPES:
             remedy = suggestion(key.lower(), _TYPES) or f"the settings are {', '.join(_TYPES)}"
             raise SpkdError(f'there is no setting "{key}" (in {origin}); {remedy}')
+        if value in (None, ""):
+            continue
         try:
             yield key, msgspec.convert(value, _TYPES[key], strict=False, dec_hook=to_path)
         except msgspec.ValidationError as error:
-            raise SpkdError(f"{key} cannot be {value!r} (in {origin}): {error}") from error
+            remedy = _remedy(_TYPES[key]) or str(error)
+            raise SpkdError(f"{key} cannot be {value!r} (in {origin}): {remedy}") from error
+
+
+def _remedy(kind: Any) -> str | None:
+    """For the types of which msgspec's own message says too little."""
+    if get_origin(kind) is Literal:
+        return f"choose from {', '.join(get_args(kind))}"
+    return "write it as text, in quotes" if kind in (str, str | None, Path | None) else None

@@ -1,5 +1,6 @@
 """Decode whatever audio file a person has into mono float32, in constant memory."""
 
+import errno
 import io
 import itertools
 import math
@@ -45,7 +46,7 @@ def read_chunks(path: Path, channel: int | None = None) -> Iterator[tuple[int, S
     with _opened(path) as container:
         for frame in _float_frames(_decoded(container, path), path):
             frames = np.asarray(frame.to_ndarray(), np.float32).reshape(frame.samples, -1)
-            samples = to_mono(frames, channel)
+            samples = to_mono(frames, channel or _uncancelled_channel(frames))
             if not np.abs(samples).max() <= full_scale:  # True for NaN as well
                 # Float files have no ceiling. Turn them down, by a measure that ignores clicks.
                 samples = np.nan_to_num(samples, posinf=0, neginf=0)
@@ -79,18 +80,31 @@ def duration_s(path: Path) -> float | None:
         return container.duration / av.time_base if container.duration else None
 
 
+def _uncancelled_channel(frames: Samples) -> int | None:
+    """The first of two that mirror each other, as a balanced microphone in a stereo jack gives."""
+    if frames.shape[1] != 2:
+        return None
+    left, right = frames.T
+    with np.errstate(all="ignore"):  # Float files may hold anything.
+        return 1 if np.square(left + right).sum() < np.square(left - right).sum() / 100 else None
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[av.container.InputContainer]:
     with ExitStack() as stack:
         try:
             file = sys.stdin.buffer if path == STDIN else stack.enter_context(_nameless(path))
         except OSError as error:
-            raise SpkdError(f"cannot read {path}: {error.strerror}; check the path") from error
+            remedy = "name the files in it" if error.errno == errno.EISDIR else "check the path"
+            raise SpkdError(f"cannot read {path}: {error.strerror}; {remedy}") from error
         try:
             container = av.open(file, "r", container_options=_OPEN_OPTIONS)
         except (av.FFmpegError, OSError) as error:
+            if path.is_file() and not path.stat().st_size:
+                raise NotAudioError(f"{path} is empty; record or copy it again") from error
             raise NotAudioError(
-                f"{path} is not audio, or is damaged; use WAV, FLAC, MP3, Ogg, m4a or webm"
+                f"{path} is not audio that spkd reads, or is damaged; "
+                "use WAV, FLAC, MP3, Ogg, m4a or webm"
             ) from error
         yield stack.enter_context(container)
 
@@ -126,6 +140,8 @@ def _float_frames(frames: Iterator[av.AudioFrame], path: Path) -> Iterator[av.Au
         converter = av.AudioResampler("flt", rate=rate, frame_size=rate)
         for frame in itertools.chain(alike, [None]):
             yield from converter.resample(frame)
+    if not rate and not path.is_file():
+        raise SpkdError(f"no audio came through {path}; give an m4a or mp4 as a file, not a pipe")
     if not rate:
         raise SpkdError(f"{path} holds no audio; record it again")
 

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Iterable, Iterator
 
 from spkd_client.subscriber import Subscriber
-from spkd_client.turns import Talker, TalkTime, who
+from spkd_client.turns import Talker, TalkTime, is_speech, who
 from spkd_client.wire import Fields
 
 SETTLE_S = 0.1  # The last of a burst of events is followed by a tick this much later.
@@ -61,17 +61,13 @@ class Conversation:
 
     def _extend(self, decision: Fields, spans: list[Fields]) -> None:
         before = self.present.get(decision["stream"])
-        if spans and before and before["t"] == spans[-1]["end"] and _is_speech(before):
+        if spans and before and before["t"] == spans[-1]["end"] and is_speech(before):
             spans[-1]["end"] = decision["t"]
-            if _is_speech(decision) and who(decision) == who(before):
+            if is_speech(decision) and who(decision) == who(before):
                 spans[-1]["confidence"] = decision["confidence"]
                 return
-        if _is_speech(decision):
+        if is_speech(decision):
             spans.append(decision | {"type": "turn", "start": decision["t"], "end": decision["t"]})
-
-
-def _is_speech(decision: Fields) -> bool:
-    return decision["state"] in ("known", "unknown")
 
 
 def turns_on_one_clock(events: Iterable[Fields]) -> Iterator[Fields]:

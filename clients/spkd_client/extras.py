@@ -24,12 +24,16 @@ def needs_extra(extra: str) -> Iterator[None]:
 
 
 def install_command(extra: str) -> str:
-    """The pip command that adds `extra` from wherever this installation came from."""
+    """The command that adds `extra` from wherever this installation came from."""
     from importlib.metadata import distributions
+    from importlib.util import find_spec
 
     installed = [*distributions(name="spkd"), *distributions(name="spkd-client")]
     record = installed[0].read_text("direct_url.json") if installed else None  # PEP 610
     target = _pip_target(installed[0].name, extra, record) if record else [f".[{extra}]"]
+    installer = installed[0].read_text("INSTALLER") if installed else None
+    if installer and installer.strip() == "uv" and not find_spec("pip"):
+        return shlex.join(["uv", "pip", "install", "--python", sys.executable, *target])
     return shlex.join([sys.executable, "-m", "pip", "install", *target])
 
 

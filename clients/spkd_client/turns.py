@@ -18,6 +18,16 @@ def who(event: Event) -> str:
     return printable(event["speaker"] or event.get("guest") or "unknown")
 
 
+def is_speech(decision: Event) -> bool:
+    """Whether it says who speaks, be that a stranger."""
+    return decision["state"] in ("known", "unknown")
+
+
+def heard(decision: Event) -> str:
+    """A name, a guest label, `unknown`, `listening` or `silence`."""
+    return who(decision) if is_speech(decision) else decision["state"]
+
+
 def clock(seconds: float) -> str:
     """As 4:05, or 1:04:05."""
     minutes, second = divmod(round(seconds), 60)
@@ -74,12 +84,12 @@ def write_turns(events: Iterable[Event], format: str, out: TextIO) -> None:
 
 def _write_rttm(turns: Iterable[Event], out: TextIO) -> None:
     for turn in turns:
-        stream, name = _rttm_field(printable(turn["stream"])), _rttm_field(who(turn))
+        stream, name = rttm_field(printable(turn["stream"])), rttm_field(who(turn))
         span = f"{turn['start']:.3f} {turn['end'] - turn['start']:.3f}"
         out.write(f"SPEAKER {stream} 1 {span} <NA> <NA> {name} {turn['confidence']:.3f} <NA>\n")
 
 
-def _rttm_field(text: str) -> str:
+def rttm_field(text: str) -> str:
     # RTTM has no quoting, yet its usual parser takes a double quote to open a quoted field.
     return re.sub(r'[\s"]', "_", text)
 

@@ -1,12 +1,13 @@
 """`spkd enroll`"""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from spkd.cli.options import complete_name, open_voices, ready_recogniser
-from spkd_client.cli.options import channel_option, mic_option
+from spkd_client.cli.options import FOLDER, channel_option, mic_option
 from spkd_client.cli.program import examples, remark, say
 from spkd_client.terminal import progress_bar
 
@@ -29,11 +30,7 @@ if TYPE_CHECKING:
 @mic_option
 @click.option("--stream", metavar="STREAM", help="Record from a stream of the running daemon.")
 @click.option("--guest", metavar="LABEL", help="Use what this guest of the stream has said so far.")
-@click.option(
-    "--folder",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Enroll each subfolder under its own name.",
-)
+@click.option("--folder", type=FOLDER, help="Enroll each subfolder under its own name.")
 @channel_option
 def enroll(
     name: str | None,
@@ -51,6 +48,10 @@ def enroll(
     """
     if guest and not stream:
         raise click.UsageError("A guest belongs to a stream, so add --stream")
+    if mic and name is None:  # In `--mic Ada`, the name was taken for the device's.
+        raise click.UsageError("Give the name first: `spkd enroll NAME --mic`")
+    if name and Path(name).suffix and os.path.isfile(name):  # noqa: PTH113 (Path's can raise)
+        raise click.UsageError(f"{name} is a file; give the speaker's name before the files")
     if sum(map(bool, (files, mic, stream, folder))) != 1 or (name is None) == (folder is None):
         raise click.UsageError("Give NAME with one of FILES, --mic and --stream, or only --folder")
     if stream and channel:
@@ -60,14 +61,14 @@ def enroll(
     from spkd.voices.names import clean_name
 
     name = None if name is None else clean_name(name)  # before anyone talks for half a minute
-    voices = open_voices()
+    voices = open_voices(mic=mic)
     _build_voiceprints(voices)
     complete = True
     if name is None:
         assert folder
         complete = _enroll_folder(voices, folder, channel)
     elif mic:
-        _report(enroll_from_microphone(voices, name, mic, channel))
+        _report(enroll_from_microphone(voices, name, channel))
     elif stream and guest:
         _report(enroll_guest(voices, name, stream, guest))
     elif stream:

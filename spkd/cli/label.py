@@ -1,15 +1,13 @@
 """`spkd label`"""
 
-import sys
 from pathlib import Path
 
 import click
 
 from spkd.cli.options import engine_option, files_argument, hearing
-from spkd_client.cli.lines import plain_lines
-from spkd_client.cli.options import channel_option
+from spkd_client.cli.lines import plain_lines, print_turns
+from spkd_client.cli.options import channel_option, check_one_format, format_option
 from spkd_client.cli.program import echo_json, examples, json_option
-from spkd_client.turns import TURN_FORMATS, write_turns
 
 
 @click.command(
@@ -21,7 +19,7 @@ from spkd_client.turns import TURN_FORMATS, write_turns
 )
 @files_argument
 @json_option
-@click.option("--format", "turn_format", type=click.Choice(TURN_FORMATS), help="Print turns.")
+@format_option
 @channel_option
 @engine_option
 def label(
@@ -35,14 +33,13 @@ def label(
 
     The files pass through the live pipeline at full speed, each as a stream named after it.
     """
-    if as_json and turn_format:
-        raise click.UsageError("Give --json or --format, not both")
+    check_one_format(as_json, turn_format)
     if turn_format == "vtt" and len(files) > 1:
         raise click.UsageError("WebVTT describes one recording, so give one file")
     with hearing(files, channel, engine) as (batch, recogniser):
         events = batch.label(recogniser)
         if turn_format:
-            write_turns(events, turn_format, sys.stdout)
+            print_turns(events, turn_format)
         elif as_json:
             for event in events:
                 echo_json(event)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from spkd.cli.options import UNCALIBRATED, engine_option, open_voices, ready_recogniser
+from spkd.cli.options import UNCALIBRATED, completions, engine_option, open_voices, ready_recogniser
+from spkd_client.cli.options import FILE, FOLDER
 from spkd_client.cli.program import echo_json, examples, json_option, remark, say
 from spkd_client.errors import SpkdError
 from spkd_client.terminal import progress_bar
@@ -13,6 +14,13 @@ from spkd_client.terminal import progress_bar
 if TYPE_CHECKING:
     from spkd.api import Voices
     from spkd.model_files import ModelFiles
+
+
+def _complete_model(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    try:
+        return completions((path.stem for path in _model_files().installed()), typed)
+    except (SpkdError, OSError):
+        return []
 
 
 @click.group(
@@ -40,7 +48,7 @@ def pull() -> None:
 
 
 @model.command(epilog=examples("spkd model install ~/Downloads/campplus.onnx"))
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=FILE)
 def install(file: Path) -> None:
     """Copy in an ONNX speaker model and use it."""
     files = _model_files()
@@ -49,7 +57,7 @@ def install(file: Path) -> None:
 
 
 @model.command(epilog=examples("spkd model use campplus-zh-en"))
-@click.argument("name")
+@click.argument("name", shell_complete=_complete_model)
 def use(name: str) -> None:
     """Go back to a model that is installed."""
     files = _model_files()
@@ -58,7 +66,7 @@ def use(name: str) -> None:
 
 
 @model.command(epilog=examples("spkd model remove campplus-zh-en"))
-@click.argument("name")
+@click.argument("name", shell_complete=_complete_model)
 def remove(name: str) -> None:
     """Delete an installed model.
 
@@ -86,7 +94,7 @@ def list_models(as_json: bool) -> None:
 
 
 @model.command(epilog=examples("spkd model calibrate speakers"))
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", type=FOLDER)
 @engine_option
 def calibrate(folder: Path, engine: str | None) -> None:
     """Learn what the scores of the model in use mean.

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 import msgspec
 
+from spkd_client.cli.options import NEW_FILE
 from spkd_client.cli.program import echo_json, examples, json_option, remark, say
 from spkd_client.control import Control
 from spkd_client.credentials import Credentials
@@ -34,14 +35,18 @@ def node() -> None:
     "--only", type=click.Choice(["send", "listen"]), help="Allow one; the default is both."
 )
 @click.option(
-    "--stream", "streams", multiple=True, help="A name that it may send under, in place of NAME."
+    "--stream",
+    "streams",
+    metavar="STREAM",
+    multiple=True,
+    help="A name that it may send under, in place of NAME; may be repeated.",
 )
 @click.option("--address", metavar="HOST[:PORT]", help="Where the node will find this machine.")
-@click.option("--output", "-o", type=click.Path(path_type=Path), help="In place of NAME.key.")
+@click.option("--output", "-o", type=NEW_FILE, help="The file to write, in place of NAME.key.")
 def add(
     name: str, only: str | None, streams: tuple[str, ...], address: str | None, output: Path | None
 ) -> None:
-    """Make a key, and write the credentials file that `push` and `listen` take."""
+    """Make a key, in a credentials file for `push` and `listen`."""
     if only == "listen" and streams:
         raise click.UsageError("A key that only listens has no --stream")
     names = [] if only == "listen" else list(dict.fromkeys(streams or [name]))
@@ -62,12 +67,13 @@ def add(
             raise
         file.write(credentials.encode())
 
-    say(f"Wrote {path}, a secret, for the daemon at {credentials.audio}. On the node:")
+    say(f"Wrote {path}, a secret, for the daemon at {credentials.audio}.")
+    say("On the node, with `spkd` in place of `spkd-client` if that is what it has:")
     option = f"--credentials {shlex.quote(path.name)}"
     if names:
-        say(f"  spkd push {option} --stream {shlex.quote(names[0])} --mic")
+        say(f"  spkd-client push {option} --stream {shlex.quote(names[0])} --mic")
     if credentials.listen:
-        say(f"  spkd listen {option}")
+        say(f"  spkd-client listen {option}")
     if not is_listening:
         remark("No daemon listens on the network yet: start it with `spkd serve --listen HOST`.")
 

@@ -1,7 +1,7 @@
 """Options and output that several commands share, so that they say the same thing the same way."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,30 +16,59 @@ if TYPE_CHECKING:
     from spkd.api import Voices
     from spkd.batch import Batch
     from spkd.tracking import Recogniser
+    from spkd.voices.records import Speaker
 
 NOBODY_ENROLLED = "Nobody is enrolled yet; see `spkd enroll --help`."
-UNCALIBRATED = "This model names nobody until `spkd model calibrate DIR` has run."
+UNCALIBRATED = "This model names nobody until `spkd model calibrate FOLDER` has run."
+
+
+def complete_engine(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    from spkd.engines import ENGINE_NAMES
+
+    return completions(ENGINE_NAMES, typed)
+
 
 engine_option = click.option(
-    "--engine", metavar="NAME", help="The engine to use, in place of the configured one."
+    "--engine",
+    metavar="NAME",
+    shell_complete=complete_engine,
+    help="gmm, neural or a published method, in place of the configured engine.",
 )
 files_argument = click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
 
 
-def open_voices(engine: str | None = None) -> "Voices":
+def open_voices(engine: str | None = None, mic: str | None = None) -> "Voices":
     from spkd.api import Voices
 
-    return Voices(engine=engine)
+    return Voices(engine=engine, mic=mic)
+
+
+def enrolled_speakers() -> list["Speaker"]:
+    """As `Voices.speakers`, without the wait for scipy and FFmpeg to load."""
+    import msgspec
+
+    from spkd.voices.records import Speaker
+    from spkd.voices.store import open_store
+    from spkd_client.control import Control
+
+    control = Control()
+    if control.home.foreign:
+        return msgspec.convert(control.speakers(), list[Speaker])
+    with open_store(control.home) as store:
+        return list(store.speakers().values())
 
 
 def complete_name(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
-    """For the shell: the enrolled names that begin so."""
-    from spkd.voices.names import name_key
-
     try:
-        names = [speaker.name for speaker in open_voices().speakers()]
+        return completions((speaker.name for speaker in enrolled_speakers()), typed)
     except (SpkdError, OSError):
         return []
+
+
+def completions(names: Iterable[str], typed: str) -> list[str]:
+    """For the shell: the names that begin so."""
+    from spkd.voices.names import name_key
+
     # The shell inserts a completion unquoted, and a name may have come from someone's archive.
     plain = (name for name in names if re.fullmatch(r"[\w.-]+", name))
     return [name for name in plain if name_key(name).startswith(name_key(typed))]

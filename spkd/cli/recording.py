@@ -1,8 +1,10 @@
 """Enrolment of someone who is talking now, with a level meter and progress in usable speech."""
 
+import math
 import sys
+import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 
 import msgspec
 import numpy as np
@@ -19,17 +21,16 @@ Meter = Callable[[float | None, float], None]  # level in dB, or None without au
 
 _METER_RANGE_DB = 70
 _LINE_EVERY_S = 5  # of speech, where there is no terminal to redraw
+_SPEECHLESS_S = 8  # Nobody should talk to a muted microphone for two minutes.
 
 
-def enroll_from_microphone(
-    voices: Voices, name: str, device: str, channel: int | None
-) -> Enrolment:
+def enroll_from_microphone(voices: Voices, name: str, channel: int | None) -> Enrolment:
     def give_up(trouble: str | None) -> None:
         raise SpkdError(f"nothing was stored: {trouble}")
 
     pipeline = Pipeline(recogniser_of([], voices.settings))  # counts speech as the daemon does
     heard = []
-    with closing(Microphone(device, channel, give_up).blocks()) as blocks:
+    with closing(Microphone(voices.settings.mic, channel, give_up).blocks()) as blocks:
         first = next(blocks)  # Ask for speech only once the device is delivering.
         stream = pipeline.open("mic", rate=first.rate)
         with _meter(name) as show:
@@ -61,10 +62,21 @@ def _meter(name: str) -> Iterator[Meter]:
         f"{name}, talk as you usually do, from where you usually are, for about "
         f"{ENOUGH_SPEECH_S:.0f} s. Reading aloud is fine. Ctrl-C stores nothing."
     )
-    if not sys.stderr.isatty():
-        yield _meter_in_lines()
-        return
+    doubt_at = time.monotonic() + _SPEECHLESS_S
+    with _meter_in_bars() if sys.stderr.isatty() else nullcontext(_meter_in_lines()) as draw:
 
+        def show(level_db: float | None, speech_s: float) -> None:
+            nonlocal doubt_at
+            draw(level_db, speech_s)
+            if level_db is not None and not speech_s and time.monotonic() > doubt_at:
+                doubt_at = math.inf
+                remark("No speech is heard yet. Is this the right microphone, and is it unmuted?")
+
+        yield show
+
+
+@contextmanager
+def _meter_in_bars() -> Iterator[Meter]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn
 

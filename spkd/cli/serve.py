@@ -7,7 +7,6 @@ import click
 from spkd.cli.options import engine_option
 from spkd_client.cli.options import mic_option
 from spkd_client.cli.program import examples
-from spkd_client.portaudio import DEFAULT_DEVICE
 
 
 @click.command(
@@ -27,7 +26,7 @@ from spkd_client.portaudio import DEFAULT_DEVICE
     help="Serve Prometheus metrics, by default on 127.0.0.1:9753.",
 )
 @engine_option
-def serve(mic: str | None, **options: str | None) -> None:
+def serve(**options: str | None) -> None:
     """Run the daemon.
 
     SIGHUP reloads the voices and settings, and SIGTERM or Ctrl-C stops it.
@@ -36,12 +35,7 @@ def serve(mic: str | None, **options: str | None) -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP, signal.SIGINT, signal.SIGTERM})
 
     from spkd.daemon import main
-    from spkd.settings import Settings, load_settings
+    from spkd.settings import load_settings
     from spkd_client.home import Home
 
-    def read_settings() -> Settings:
-        # A bare --mic, which is what the user unit passes, keeps a device that the settings name.
-        configured = load_settings(Home.own()).mic if mic == DEFAULT_DEVICE else None
-        return load_settings(Home.own(), mic=configured or mic, **options)
-
-    main.serve(read_settings)
+    main.serve(lambda: load_settings(Home.own(), **options))

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from spkd.cli.options import NOBODY_ENROLLED, complete_name, open_voices
+from spkd.cli.options import NOBODY_ENROLLED, complete_name, enrolled_speakers, open_voices
+from spkd_client.cli.options import FILE, NEW_FILE
 from spkd_client.cli.program import echo_json, examples, json_option, remark, say
 from spkd_client.terminal import printable, progress_bar
 
@@ -36,7 +37,7 @@ def list_speakers(as_json: bool) -> None:
     """Show everyone, with how much speech is stored."""
     import msgspec
 
-    everyone = open_voices().speakers()
+    everyone = enrolled_speakers()
     if as_json:
         for speaker in everyone:
             echo_json(msgspec.to_builtins(speaker))
@@ -86,7 +87,7 @@ def forget(name: str, yes: bool) -> None:
 @speakers.command(
     epilog=examples("spkd speakers export voices.zip", "spkd speakers export ada.zip Ada")
 )
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("file", type=NEW_FILE)
 @click.argument("names", nargs=-1, shell_complete=complete_name)
 @click.option("--yes", "-y", is_flag=True, help="Replace FILE if it exists.")
 def export(file: Path, names: tuple[str, ...], yes: bool) -> None:
@@ -100,7 +101,7 @@ def export(file: Path, names: tuple[str, ...], yes: bool) -> None:
 
 
 @speakers.command("import", epilog=examples("spkd speakers import voices.zip"))
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=FILE)
 def import_speakers(file: Path) -> None:
     """Add the voices of an exported file.
 

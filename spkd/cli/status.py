@@ -9,14 +9,14 @@ import click
 from spkd_client.cli.program import echo_json, examples, json_option, remark, say
 from spkd_client.control import Control
 from spkd_client.terminal import progress_bar
-from spkd_client.turns import who
+from spkd_client.turns import heard
 from spkd_client.wire import Fields
 
 
 @click.command(epilog=examples("spkd status", "spkd status --json | jq .streams"))
 @json_option
 def status(as_json: bool) -> None:
-    """Show the daemon's health, and each stream's level, lag and drops."""
+    """Show the daemon's health and its streams."""
     report = Control().status()
     if as_json:
         echo_json(report)
@@ -82,7 +82,7 @@ def _streams(streams: list[Fields]) -> Iterator[str]:
     for stream in sorted(streams, key=lambda stream: stream["stream"]):
         level = "" if stream["level_db"] is None else f"{stream['level_db']:.0f} dB"
         lag, dropped = f"{stream['lag_s'] * 1000:.0f} ms", f"{stream['dropped_s']:.1f} s"
-        now = who(stream) if stream["state"] in ("known", "unknown") else stream["state"]
+        now = heard(stream)
         if stream["guests"]:
             now += f" (guests: {', '.join(stream['guests'])})"
         yield f"{stream['stream']:{width}}  {level:>7}  {lag:>7}  {dropped:>8}  {now}"

@@ -4,22 +4,16 @@ from pathlib import Path
 
 import click
 
+from spkd_client.cli.options import FOLDER, NEW_FILE
 from spkd_client.cli.program import examples, say
 from spkd_client.errors import SpkdError
 from spkd_client.terminal import progress_bar
 
-_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-
 
 @click.command(epilog=examples("spkd train speakers --noise sounds --output background.npz"))
-@click.argument("folder", type=_FOLDER)
-@click.option("--noise", type=_FOLDER, help="Everyday sounds, to mix in beside synthetic noise.")
-@click.option(
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    required=True,
-    help="The .npz file to write.",
-)
+@click.argument("folder", type=FOLDER)
+@click.option("--noise", type=FOLDER, help="Everyday sounds, to mix in beside synthetic noise.")
+@click.option("--output", "-o", type=NEW_FILE, required=True, help="The .npz file to write.")
 def train(folder: Path, noise: Path | None, output: Path) -> None:
     """Train a background model for the gmm engine.
 

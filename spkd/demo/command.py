@@ -11,7 +11,7 @@ from spkd_client.extras import needs_extra
 def demo(dashboard: bool) -> None:
     """See the whole system work, on synthetic voices.
 
-    Enrols two voices in a temporary home, starts the daemon and a capture node, and shows who it
+    Enrolls two voices in a temporary home, starts the daemon and a capture node, and shows who it
     hears in a conversation that a stranger joins. It needs no microphone and no network.
     """
     from spkd.demo.show import show_dashboard, show_terminal

@@ -1,4 +1,4 @@
-"""The demo's plot: two voices enrol, and talk with a third who has not."""
+"""The demo's plot: two voices enroll, and talk with a third who has not."""
 
 import itertools
 import os

@@ -149,3 +149,18 @@ def test_an_enrolment_that_is_cut_short_stores_nothing(home, mic, mishap):
     done = finish(process)
     assert done.status == (130 if mishap == "Ctrl-C" else 1) and "Traceback" not in done.err
     assert not list(home.iterdir())
+
+
+def test_a_bare_mic_option_means_the_configured_microphone(home, mic):
+    (home / "config.toml").write_text('mic = "webcam"')
+    assert 'matches "webcam"' in finish(start("enroll", "Ada", "--mic")).refusal
+    assert 'matches "webcam"' in finish(start("doctor", "--mic")).out
+
+
+def test_a_muted_microphone_is_pointed_out_while_the_speaker_waits(home, mic):
+    program = "import spkd.cli.recording as r, spkd.cli; r._SPEECHLESS_S = 0; spkd.cli.main()"
+    command = [sys.executable, "-c", program, "enroll", "Cori", "--mic", mic.device]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        lines = [process.stderr.readline() for _ in range(3)]
+        process.kill()
+    assert "unmuted" in lines[-1]

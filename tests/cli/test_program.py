@@ -3,12 +3,17 @@
 import os
 import subprocess
 import sys
+from importlib.metadata import Distribution
+from pathlib import Path
 
 import click
 import pytest
 
+from spkd import demo
 from spkd.cli import program
+from spkd_client.extras import install_command
 from tests.command import finish, run, start
+from tests.running import SPKD
 
 
 def commands(group=program, words=()):
@@ -24,20 +29,35 @@ def test_every_help_has_examples():
     assert not [words for words in commands() if "Examples:" not in run(*words, "--help").out]
 
 
-def test_help_loads_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "spkd", "--help"]
+def test_no_summary_of_a_command_is_cut_short():
+    for words in [(), *commands()]:
+        summaries = run(*words, "--help").out.partition("Commands:")[2].partition("Examples:")[0]
+        assert "..." not in summaries
+
+
+@pytest.mark.parametrize(("words", "needed"), [("--help", set()), ("speakers list", {"numpy"})])
+def test_a_quick_command_loads_nothing_heavy(enrolled, words, needed):
+    command = [sys.executable, "-X", "importtime", "-m", "spkd", *words.split()]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "click" in loaded
-    assert not loaded & {
-        "numpy",
-        "scipy",
-        "sklearn",
-        "onnxruntime",
-        "av",
-        "rich",
-        "huggingface_hub",
-    }
+    heavy = {"numpy", "scipy", "sklearn", "onnxruntime", "av", "rich", "huggingface_hub"}
+    assert loaded & heavy <= needed
+
+
+def test_a_misspelt_command_gets_a_suggestion():
+    assert "'enroll'" in run("enrol", "Ada").refusal
+
+
+def test_a_full_disk_is_one_line(enrolled):
+    with Path("/dev/full").open("w") as full:
+        done = finish(start("speakers", "list", stdout=full))
+    assert (done.status, done.err) == (1, "spkd: No space left on device\n")
+
+
+def test_closed_standard_streams_are_no_failure(enrolled):
+    command = ["sh", "-c", '"$@" <&- >&- 2>&-', "sh", *SPKD, "identify", demo.enrolment("John")]
+    assert subprocess.run(command).returncode == 0
 
 
 @pytest.mark.parametrize(
@@ -46,9 +66,14 @@ def test_help_loads_nothing_heavy():
         ("spkd ide", "identify"),
         ("spkd label --format v", "vtt"),
         ("spkd speakers forget l", "Linda"),
+        ("spkd identify --engine ne", "neural"),
+        ("spkd model use m", "mine"),
+        ("spkd service install m", "mqtt"),
     ],
 )
 def test_the_shell_completes_commands_choices_and_names(enrolled, typed, offered):
+    (enrolled / "models").mkdir()
+    (enrolled / "models/mine.onnx").touch()
     asking = {"_SPKD_COMPLETE": "bash_complete", "COMP_WORDS": typed}
     asking["COMP_CWORD"] = str(typed.count(" "))
     assert finish(start(env=os.environ | asking)).out == f"plain,{offered}\n"
@@ -62,3 +87,12 @@ def test_a_missing_extra_names_its_install_command(home, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyaudio", None)
     refusal = run("enroll", "Ada", "--mic").refusal
     assert "pip install" in refusal and "[mic]" in refusal
+
+
+def test_an_installation_by_uv_without_pip_is_told_to_use_uv(tmp_path, monkeypatch):
+    (tmp_path / "INSTALLER").write_text("uv")
+    monkeypatch.setattr(
+        "importlib.metadata.distributions", lambda name: [Distribution.at(tmp_path)]
+    )
+    monkeypatch.setitem(sys.modules, "pip", None)
+    assert install_command("mic").startswith("uv pip install --python ")

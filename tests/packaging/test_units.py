@@ -80,11 +80,19 @@ def test_options_reach_the_command_as_they_were_typed(installed, tmp_path, monke
         (["--mike"], "No such option"),
         (["node", "--channel", "0"], "--channel"),
         (["node", "--credentials", "absent.key"], "absent.key does not exist"),
+        (["mqtt", "--broker", "http://localhost"], "not an address"),
+        (["wyoming", "--host", "192.0.2.1"], "--allow"),
     ],
 )
 def test_a_unit_that_could_not_start_is_not_written(installed, words, cause):
     assert cause in run("service", "install", *words).refusal
     assert not installed.exists()
+
+
+def test_a_bridge_is_installed_only_with_its_extra(installed, monkeypatch):
+    assert run("service", "install", "wyoming").status == 0
+    monkeypatch.setitem(sys.modules, "spkd_client.bridges.broker", None)
+    assert "[mqtt]" in run("service", "install", "mqtt").refusal
 
 
 def test_a_system_unit_is_printed_only_for_an_installation_that_it_can_see(monkeypatch, tmp_path):

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from spkd_client.cli.options import credentials_option
+from spkd_client.cli.options import FILE, credentials_option, streams_option
 from spkd_client.cli.program import examples, remark
 from spkd_client.extras import needs_extra
 
@@ -17,12 +17,20 @@ if TYPE_CHECKING:
     from spkd_client.bridges.broker import Account
     from spkd_client.bridges.discovery import Topics
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+Work = Callable[[], Coroutine[None, None, object]]
 
 
 @click.group(epilog=examples("spkd bridge mqtt", "spkd bridge wyoming --broker mqtt://localhost"))
 def bridge() -> None:
     """Tell Home Assistant who is speaking."""
+
+
+@bridge.result_callback()
+def _run(work: Work) -> None:
+    """A bridge's command only prepares its work, so that `service` can check a unit with it."""
+    from spkd_client.aio import run_until_stopped
+
+    run_until_stopped(work())
 
 
 def _topic(text: str) -> str:
@@ -40,8 +48,8 @@ def _broker_options(default: str | None, purpose: str) -> Callable[[Any], Any]:
             help=f"{purpose}: mqtt://[USER@]HOST[:PORT], or mqtts:// for TLS. "
             "The password is read from SPKD_MQTT_PASSWORD.",
         ),
-        click.option("--ca-file", type=_FILE, help="Trust this CA, and not the system's."),
-        click.option("--cert-file", type=_FILE, help="A client certificate, with its key."),
+        click.option("--ca-file", type=FILE, help="Trust this CA, and not the system's."),
+        click.option("--cert-file", type=FILE, help="A client certificate, with its key."),
         click.option(
             "--topic", type=_topic, default="spkd", metavar="PREFIX", help="Publish under this."
         ),
@@ -81,18 +89,15 @@ def _read_broker_options(
     ),
 )
 @_broker_options("mqtt://localhost", "The broker")
-@click.option(
-    "--stream", "streams", metavar="NAME", multiple=True, help="Only this stream; may be repeated."
-)
+@streams_option
 @credentials_option
-def mqtt(streams: tuple[str, ...], credentials: Path | None, **broker: Any) -> None:
-    """Publish each stream's speaker, last speaker and turns, with MQTT discovery."""
+def mqtt(streams: tuple[str, ...], credentials: Path | None, **broker: Any) -> Work:
+    """Publish each stream's speaker and turns over MQTT."""
     account, topics = _read_broker_options(**broker)
 
-    from spkd_client.aio import run_until_stopped
     from spkd_client.bridges.mqtt import bridge_mqtt
 
-    run_until_stopped(bridge_mqtt(account, topics, streams, credentials, remark))
+    return lambda: bridge_mqtt(account, topics, streams, credentials, remark)
 
 
 @bridge.command(
@@ -143,12 +148,15 @@ def wyoming(
     wait: int,
     credentials: Path | None,
     **broker: Any,
-) -> None:
-    """Stand before a Wyoming speech-to-text server, and say who gave each voice command."""
+) -> Work:
+    """Say who gave each voice command.
+
+    It stands between Home Assistant and a Wyoming speech-to-text server.
+    """
     if not allow and not ip_address(host).is_loopback:
         raise click.UsageError("Wyoming has no authentication, so name the peers with --allow")
 
-    from spkd_client.aio import run_until_stopped, side_by_side
+    from spkd_client.aio import side_by_side
     from spkd_client.bridges.utterance import Ears
     from spkd_client.credentials import Credentials
 
@@ -163,5 +171,5 @@ def wyoming(
 
         sensor = CommandSensor(account, topics, stream, remark)
     announcer = Announcer(wait / 1000, prefix, sensor.publish if sensor else None, remark)
-    serving = Proxy(stt, allow, ears, announcer, remark).serve(host, port)
-    run_until_stopped(side_by_side(serving, sensor.broker.run()) if sensor else serving)
+    proxy = Proxy(stt, allow, ears, announcer, remark)
+    return lambda: side_by_side(proxy.serve(host, port), *([sensor.broker.run()] if sensor else []))

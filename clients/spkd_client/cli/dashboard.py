@@ -11,8 +11,9 @@ from spkd_client.extras import needs_extra
     "--port",
     type=click.IntRange(0, 65535),
     default=7755,
+    show_default=True,
     metavar="PORT",
-    help="The port on 127.0.0.1: 7755 unless given, and 0 for any free one.",
+    help="Listen here, on 127.0.0.1; 0 takes any free port.",
 )
 @click.option("--open", "in_browser", is_flag=True, help="Open the page in a browser.")
 def dashboard(port: int, in_browser: bool) -> None:

@@ -1,18 +1,21 @@
-"""Events as plain lines: one for each change of speaker."""
+"""Events as text for a pipe or a file."""
 
+import io
+import sys
 from collections.abc import Iterable, Iterator
 
 from spkd_client.terminal import printable
-from spkd_client.turns import Event, who
+from spkd_client.turns import Event, heard, write_turns
 
 
-def heard(decision: Event) -> str:
-    """A name, a guest label, `unknown`, `listening` or `silence`."""
-    return who(decision) if decision["state"] in ("known", "unknown") else decision["state"]
+def print_turns(events: Iterable[Event], turn_format: str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")  # WebVTT allows no other, whatever the locale.
+    write_turns(events, turn_format, sys.stdout)
 
 
 def plain_lines(events: Iterable[Event]) -> Iterator[str]:
-    """Stream, seconds on its clock, confidence and who is heard, between tabs."""
+    """For each change of speaker: stream, seconds, confidence and who is heard, between tabs."""
     last: dict[str, str] = {}
     for event in events:
         if event["type"] == "stream":

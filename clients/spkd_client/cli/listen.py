@@ -1,17 +1,21 @@
 """`listen`"""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from spkd_client.cli.lines import plain_lines
-from spkd_client.cli.options import check_one_format, credentials_option, format_option
+from spkd_client.cli.lines import plain_lines, print_turns
+from spkd_client.cli.options import (
+    check_one_format,
+    credentials_option,
+    format_option,
+    streams_option,
+)
 from spkd_client.cli.program import echo_json, examples, json_option, remark, until_stopped
 from spkd_client.errors import SpkdError
-from spkd_client.turns import write_turns
 from spkd_client.wire import Fields, Refusal
 
 if TYPE_CHECKING:
@@ -25,9 +29,7 @@ if TYPE_CHECKING:
         "spkd listen --json --credentials laptop.key",
     )
 )
-@click.option(
-    "--stream", "streams", metavar="NAME", multiple=True, help="Only this stream; may be repeated."
-)
+@streams_option
 @json_option
 @format_option
 @credentials_option
@@ -40,6 +42,8 @@ def listen(
     confidence and name, between tabs.
     """
     check_one_format(as_json, turn_format)
+    if turn_format == "vtt" and len(set(streams)) > 1:
+        raise click.UsageError("WebVTT describes one recording, so give one --stream")
 
     from spkd_client.conversation import turns_on_one_clock
     from spkd_client.subscriber import Subscriber
@@ -53,11 +57,11 @@ def listen(
         until_stopped(),
         Subscriber(streams=streams, credentials=credentials, notify=notify) as subscriber,
     ):
-        events = _follow(subscriber, viewed, stderr=bool(turn_format))
+        events = _noting_absence(streams, _follow(subscriber, viewed, stderr=bool(turn_format)))
         if turn_format:
-            write_turns(turns_on_one_clock(events), turn_format, sys.stdout)
+            print_turns(turns_on_one_clock(events), turn_format)
         elif as_json:
-            for event in _announced(subscriber):
+            for event in _noting_absence(streams, _announced(subscriber)):
                 echo_json(event)
         else:
             for line in plain_lines(events):
@@ -79,6 +83,19 @@ def _follow(subscriber: "Subscriber", viewed: bool, stderr: bool) -> Iterator[Fi
         else:
             yield from conversation.follow(_announced(subscriber), tick=lambda: None)
     yield from conversation.unfinished_turns()
+
+
+def _noting_absence(streams: Iterable[str], events: Iterable[Fields]) -> Iterator[Fields]:
+    """Say so if at the start only other streams are live, or a misspelling would cost a meeting."""
+    wanted = set(streams)
+    for event in events:
+        if wanted and event["type"] == "status":
+            if (live := event["streams"]) and (absent := sorted(wanted.difference(live))):
+                remark(
+                    f"waiting for the stream {', '.join(absent)}; live now: {', '.join(live[:8])}"
+                )
+            wanted.clear()
+        yield event
 
 
 def _announced(subscriber: "Subscriber") -> "Subscriber":

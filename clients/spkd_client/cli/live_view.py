@@ -11,10 +11,9 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from spkd_client.cli.lines import heard
 from spkd_client.conversation import SETTLE_S, Conversation
 from spkd_client.terminal import printable
-from spkd_client.turns import clock
+from spkd_client.turns import clock, heard, is_speech
 from spkd_client.wire import Fields
 
 _MOST_ROWS = 8  # of each table, so that both fit in 24 lines
@@ -67,7 +66,7 @@ def _present(conversation: Conversation) -> Table:
     table = _table("Stream", "Speaking", "Confidence", rows=len(decisions))
     for decision in decisions[:_MOST_ROWS]:
         stream, name = Text(printable(decision["stream"])), heard(decision)
-        if decision["state"] in ("silence", "listening"):
+        if not is_speech(decision):
             table.add_row(stream, Text(name, "dim"))
         else:
             table.add_row(

@@ -7,6 +7,11 @@ import click
 from spkd_client.portaudio import DEFAULT_DEVICE
 from spkd_client.turns import TURN_FORMATS
 
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+FOLDER.name = "folder"  # in help and errors, which would say "directory"
+
 mic_option = click.option(
     "--mic",
     is_flag=False,
@@ -25,6 +30,9 @@ credentials_option = click.option(
     type=click.Path(path_type=Path),
     metavar="FILE",
     help="Reach the daemon on another machine, with the file from its `spkd node add`.",
+)
+streams_option = click.option(
+    "--stream", "streams", metavar="NAME", multiple=True, help="Only this stream; may be repeated."
 )
 format_option = click.option(
     "--format",

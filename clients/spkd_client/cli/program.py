@@ -7,10 +7,11 @@ import os
 import re
 import signal
 import sys
+from collections import UserDict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
@@ -50,35 +51,42 @@ def examples(*lines: str) -> str:
     return "\n  ".join(["\b\nExamples:", *lines])
 
 
-class Program(click.Group):
-    """A group that imports each command when it is used.
+class _LazyCommands(UserDict[str, Any]):
+    """Holds the names of modules, and imports one when its command is used."""
 
-    `commands` maps a name to the module that has a command of that name.
-    """
+    def __getitem__(self, name: str) -> Any:
+        return getattr(importlib.import_module(self.data[name]), name)
+
+
+class Program(click.Group):
+    """`commands` maps a name to the module that has a command of that name."""
 
     def __init__(
         self, name: str, commands: Mapping[str, str], help: str, epilog: str | None = None
     ) -> None:
         settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
-        super().__init__(name, help=help, epilog=epilog, context_settings=settings)
-        self._modules = commands
+        super().__init__(
+            name, _LazyCommands(commands), help=help, epilog=epilog, context_settings=settings
+        )
         click.version_option(package_name=name, message="%(prog)s %(version)s")(self)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self._modules)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self._modules:
-            return None
-        command: click.Command = getattr(importlib.import_module(self._modules[cmd_name]), cmd_name)
-        return command
+        return list(self.commands)  # in the order given, which click would sort
 
     def run(self) -> NoReturn:
         """Be the process's entry point."""
+        for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+            if getattr(sys, name) is None:  # closed, as by `>&-`
+                setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
         if isinstance(sys.stdout, io.TextIOWrapper):
             # A name that the locale cannot encode is shown escaped instead of ending the command.
             sys.stdout.reconfigure(errors="backslashreplace")
-        sys.exit(self._exit_status())
+        status = self._exit_status()
+        try:
+            sys.stdout.flush()
+        except OSError:  # A closed pipe or a full disk, on which Python would fail again at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(status)
 
     def invoke(self, ctx: click.Context) -> None:
         # Caught here because click's own handlers print "Aborted!" and exit with 1.
@@ -88,7 +96,6 @@ class Program(click.Group):
         except KeyboardInterrupt:
             ctx.exit(128 + signal.SIGINT)
         except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
             ctx.exit(128 + signal.SIGPIPE)
 
     def _exit_status(self) -> int:
@@ -105,7 +112,8 @@ class Program(click.Group):
         except (click.ClickException, SpkdError) as error:
             self._complain(str(error))
         except OSError as error:
-            self._complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+            cause = error.strerror or str(error)
+            self._complain(f"{error.filename}: {cause}" if error.filename else cause)
         except click.Abort:
             pass  # The user declined at a prompt.
         return 1

@@ -1,6 +1,7 @@
 """`push`"""
 
 import io
+import re
 import socket
 import sys
 from functools import partial
@@ -8,14 +9,18 @@ from pathlib import Path
 from typing import cast
 
 import click
+from click.core import ParameterSource
 
 from spkd_client import limits
 from spkd_client.cli.options import channel_option, credentials_option, mic_option
 from spkd_client.cli.program import examples, remark, say, until_stopped
+from spkd_client.turns import heard
 from spkd_client.wire import SAMPLE_BYTES, Format, check_stream_name, make_stream_name
 
-# How WAV, FLAC, Ogg and webm begin. Sent as raw PCM, any of them would be misread in silence.
-_FILE_SIGNATURES = (b"RIFF", b"RF64", b"fLaC", b"OggS", b"\x1a\x45\xdf\xa3")
+# How audio files begin. Sent as raw PCM, any of them would be misread without a word.
+_FILE_SIGNATURE = re.compile(
+    rb"RIFF|RF64|FORM|caff|\.snd|fLaC|OggS|ID3|#!AMR|\x1a\x45\xdf\xa3|....ftyp", re.DOTALL
+)
 
 
 @click.command(
@@ -75,9 +80,12 @@ def push(
     """
     if (file is None) == (mic is None):
         raise click.UsageError("Give exactly one of --mic, FILE and -")
+    source_of = click.get_current_context().get_parameter_source
+    for option in ("rate", "channels", "format"):
+        if file != Path("-") and source_of(option) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"--{option} describes raw PCM, which only - takes")
 
     from spkd_client.capture import send_file, send_microphone, send_raw
-    from spkd_client.cli.lines import heard
     from spkd_client.microphone import Microphone
     from spkd_client.sender import Sender
 
@@ -88,7 +96,7 @@ def push(
         if file is None:
             send_microphone(connect, Microphone(mic, channel, _report_microphone))
             return
-        if stdin and not stdin.peek().startswith(_FILE_SIGNATURES):
+        if stdin and not _FILE_SIGNATURE.match(stdin.peek()):
             result = send_raw(connect, stdin, rate, channels, format, channel)
         else:
             result = send_file(connect, file, channel)

@@ -40,7 +40,13 @@ def service() -> None:
 def _unit_command(*lines: str) -> Callable[[Callable[..., None]], click.Command]:
     """A subcommand whose arguments are a unit and the options of the command that it runs."""
     words = click.Argument(
-        ["words"], nargs=-1, type=click.UNPROCESSED, metavar=f"[{'|'.join(_UNITS)}] [ITS OPTIONS]"
+        ["words"],
+        nargs=-1,
+        type=click.UNPROCESSED,
+        metavar=f"[{'|'.join(_UNITS)}] [ITS OPTIONS]",
+        shell_complete=lambda _context, _parameter, typed: [
+            u for u in _UNITS if u.startswith(typed)
+        ],
     )
     return service.command(
         params=[words], epilog=examples(*lines), context_settings={"ignore_unknown_options": True}
@@ -53,8 +59,9 @@ def _unit_command(*lines: str) -> Callable[[Callable[..., None]], click.Command]
     "spkd service install node --credentials kitchen.key",
 )
 def install(words: tuple[str, ...]) -> None:
-    """Put a user unit in place: the daemon on your microphone, unless you name another.
+    """Put a user unit in place.
 
+    Unless you name another, it runs the daemon on your microphone, or with spkd-client a node.
     Further options go to the unit's command: serve, push or bridge. To change them, install again.
     """
     unit, options = _chosen(words)
@@ -81,7 +88,7 @@ def install(words: tuple[str, ...]) -> None:
     "spkd service system mqtt | sudo tee /etc/systemd/system/spkd-bridge@mqtt.service",
 )
 def system(words: tuple[str, ...]) -> None:
-    """Print a hardened system unit for this installation: the daemon's, or a bridge's."""
+    """Print a hardened system unit, for the daemon or a bridge."""
     unit, options = _chosen(words)
     if unit is _UNITS["node"]:
         raise SpkdError("a node's microphone belongs to a user; run `service install node`")
@@ -125,11 +132,13 @@ def _checked(unit: _Unit, options: list[str]) -> list[str]:
     for word in unit.command:
         if (command := command.get_command(context, word)) is None:
             raise SpkdError(f"`{word}` is not part of spkd-client; install spkd in its place")
-    values = command.make_context(" ".join(unit.command), options.copy(), context).params.values()
-    files = [value for value in values if isinstance(value, Path)]
+    parsed = command.make_context(" ".join(unit.command), options.copy(), context)
+    files = [value for value in parsed.params.values() if isinstance(value, Path)]
     for file in files:
         if not file.exists():
             raise SpkdError(f"{file} does not exist; put it in place first")
+    if unit.command[0] == "bridge":
+        command.invoke(parsed)  # It checks its extras and addresses, and starts nothing.
     words = [word for o in options for word in (o.split("=", 1) if o.startswith("--") else [o])]
     return [str(Path(word).absolute()) if Path(word) in files else word for word in words]
 
