@@ -7,17 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from spkd.cli.options import open_voices
+from spkd.cli.options import complete_engine, open_voices
+from spkd_client.cli.options import FILE, FOLDER, NEW_FILE
 from spkd_client.cli.program import echo_json, examples, json_option, remark, say
 from spkd_client.terminal import progress_bar
 
 if TYPE_CHECKING:
-    from spkd.lab.corpus import Person
     from spkd.lab.evaluation.trial import Evaluation
-
-_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 class _Within(click.FloatRange):
@@ -35,10 +31,15 @@ class _Within(click.FloatRange):
         "spkd evaluate --recording meeting.flac --reference meeting.rttm",
     )
 )
-@click.argument("folder", type=_FOLDER, required=False)
-@click.option("--test", type=_FOLDER, help="Test on these speakers, and enroll all of FOLDER.")
+@click.argument("folder", type=FOLDER, required=False)
+@click.option("--test", type=FOLDER, help="Test on these speakers, and enroll all of FOLDER.")
 @click.option(
-    "--engine", "engines", metavar="NAME", multiple=True, help="By default, the configured one."
+    "--engine",
+    "engines",
+    metavar="NAME",
+    multiple=True,
+    shell_complete=complete_engine,
+    help="gmm, neural or a published method, in place of the configured engine.",
 )
 @click.option(
     "--length",
@@ -51,7 +52,12 @@ class _Within(click.FloatRange):
     help="Of a test.",
 )
 @click.option(
-    "--noise", "noises", metavar="white|PATH", multiple=True, help="A noise, or a folder of them."
+    "--noise",
+    "noises",
+    metavar="white|PATH",
+    type=click.Path(),
+    multiple=True,
+    help="A noise, or a folder of them.",
 )
 @click.option(
     "--snr", "snrs", metavar="DB", type=_Within(-30, 100), multiple=True, help="Default: 20, 10, 0."
@@ -76,10 +82,10 @@ class _Within(click.FloatRange):
     help="The most for each speaker and length.",
 )
 @click.option("--seed", metavar="N", type=click.IntRange(0), default=0, help="Draws other tests.")
-@click.option("--recording", type=_FILE, help="Also score the live labelling of this.")
-@click.option("--reference", type=_FILE, help="Who speaks when in the recording, as RTTM.")
-@click.option("--output", type=_NEW_FILE, help="Write the figures here, as JSON.")
-@click.option("--report", type=_NEW_FILE, help="Write an HTML page with charts here.")
+@click.option("--recording", type=FILE, help="Also score the live labelling of this.")
+@click.option("--reference", type=FILE, help="Who speaks when in the recording, as RTTM.")
+@click.option("--output", "-o", type=NEW_FILE, help="Write the figures here, as JSON.")
+@click.option("--report", type=NEW_FILE, help="Write an HTML page with charts here.")
 @json_option
 def evaluate(
     folder: Path | None,
@@ -113,9 +119,9 @@ def evaluate(
         raise click.UsageError("Give --recording and --reference together")
 
     from spkd.lab.evaluation.conditions import gather_conditions
+    from spkd.lab.evaluation.material import Material
     from spkd.lab.evaluation.tables import json_objects
     from spkd.lab.evaluation.trial import Plan
-    from spkd.voices.atomic import replacing
     from spkd.voices.recogniser import engine_for
 
     # Whatever can be refused is refused before the long part.
@@ -135,23 +141,15 @@ def evaluate(
     with progress_bar("Evaluating") as progress:
         progress(0, None)
         plan = Plan(settings, lengths, conditions, tests, seed, meeting)
-        evaluation = plan.run(_people(folder, test), progress)
+        given = (
+            Material.from_folders(folder, test) if folder else Material.from_store(open_voices())
+        )
+        evaluation = plan.run(given, progress)
     _show(evaluation, as_json)
     if output:
-        with replacing(output) as file:
-            file.write(json.dumps(list(json_objects(evaluation)), indent=2).encode() + b"\n")
+        output.write_text(json.dumps(list(json_objects(evaluation)), indent=2) + "\n", "utf-8")
     if report:
-        with replacing(report) as file:
-            file.write(render(evaluation).encode())
-
-
-def _people(folder: Path | None, test: Path | None) -> list["Person"]:
-    from spkd.lab.corpus import read_people
-    from spkd.lab.evaluation import material
-
-    if not folder:
-        return material.from_store(open_voices())
-    return material.from_folders(folder, test) if test else read_people(folder)
+        report.write_text(render(evaluation), "utf-8")
 
 
 def _show(evaluation: "Evaluation", as_json: bool) -> None:

@@ -85,6 +85,39 @@ def test_enrolment_audio_is_never_a_test(folders):
     assert results[0]["accuracy"]["trials"] == 3
 
 
+def test_folders_are_matched_as_names_are_and_nobody_is_dropped(folders):
+    shutil.move(folders / "test/John", folders / "test/JOHN")
+    shutil.rmtree(folders / "test/Linda")
+    setup, _ = evaluate(folders, *QUICK, "--phone")
+    assert (setup["enrolled"], setup["strangers"]) == (["John", "Linda"], ["Cori"])
+
+
+def test_what_is_left_out_is_said(folders):
+    (folders / "enroll/John/b.m4a").write_text("cut off")
+    clips.write(folders / "enroll/John/c.wav", clips.talk("John"))
+    clips.write(folders / "enroll/Cori/a.wav", clips.talk("Cori", 1))
+    (folders / "enroll/Max").mkdir()
+    notes = " ".join(evaluate(folders / "enroll", *QUICK, "--phone")[0]["notes"])
+    assert "b.m4a is not audio" in notes and "Max: no audio" in notes
+    assert "Cori has too little audio to split" in notes
+
+
+def test_figures_can_be_written_through_a_link(folders):
+    (folders / "latest.json").symlink_to("out.json")
+    run("evaluate", folders, *QUICK, "--phone", "--output", folders / "latest.json")
+    assert json.loads((folders / "out.json").read_text())
+
+
+def test_a_reference_is_read_as_people_write_it_and_its_strangers_are_named(folders):
+    for part in ("enroll", "test"):
+        shutil.move(folders / part / "John", folders / part / "John Smith")
+    lines = [f"SPEAKER a 1 0 2 <NA> <NA> {name} <NA> <NA>\r\n" for name in ("John Smith", "spk1")]
+    (folders / "ref.rttm").write_text("".join(lines), "utf-16")
+    words = "--recording", folders / "test/Cori/b.wav", "--reference", folders / "ref.rttm"
+    setup, _ = evaluate(folders, *QUICK, "--phone", *words)
+    assert setup["notes"] == ["In the reference but not enrolled, so unknown: spk1."]
+
+
 def test_the_report_stands_alone_and_names_stay_text(folders):
     # John's tests are filed under another name, which then gets confused with his.
     shutil.move(folders / "enroll/Linda", folders / "enroll" / MARKUP)

@@ -1,19 +1,18 @@
 """Scores the live labelling of a recording against a reference in RTTM."""
 
+import codecs
 import itertools
 import math
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from spkd.batch import Batch
 from spkd.tracking import Recogniser
-from spkd.tracking.stream import Event
 from spkd.voices.names import name_key
 from spkd_client.errors import SpkdError
 from spkd_client.extras import needs_extra
-from spkd_client.turns import who
+from spkd_client.turns import is_speech, rttm_field, who
 
 with needs_extra("report"):
     from pyannote.core import Annotation, Segment, Timeline
@@ -43,16 +42,20 @@ class Meeting:
     recording: Path
     reference: list[Span]
 
+    def strangers(self, enrolled: Sequence[str]) -> list[str]:
+        known = set(map(_key, enrolled))
+        return sorted({name for _, _, name in self.reference if _key(name) not in known})
+
     def score(self, recogniser: Recogniser) -> list[Labelling]:
         events = list(Batch([self.recording]).label(recogniser))
         decisions = [event for event in events if event["type"] == "decision"]
         held = [
             (now["t"], then["t"], who(now))
             for now, then in itertools.pairwise(decisions)
-            if now["state"] in ("known", "unknown")
+            if is_speech(now)
         ]
         turns = [(e["start"], e["end"], who(e)) for e in events if e["type"] == "turn"]
-        whole = Timeline([Segment(0, max(map(_time, events), default=0))])
+        whole = Timeline([Segment(0, max((e.get("t", 0) for e in events), default=0))])
         truth, found = _annotation(self.reference, recogniser.names), []
         for labels, spans in (("live", held), ("turns", turns)):
             parts = IdentificationErrorRate(collar=_COLLAR_S).compute_components(
@@ -72,11 +75,12 @@ class Meeting:
 def read_meeting(recording: Path, rttm: Path) -> Meeting:
     """If the reference describes several recordings, the one named as this file is."""
     spans: dict[str, list[Span]] = {}
-    for number, line in enumerate(rttm.read_text("utf-8-sig", "replace").splitlines(), 1):
+    for number, line in enumerate(_read_text(rttm).splitlines(), 1):
         if (fields := line.split())[:1] != ["SPEAKER"]:
             continue
         try:
-            start, length, name = float(fields[3]), float(fields[4]), fields[7]
+            start, length = float(fields[3]), float(fields[4])
+            name = " ".join([fields[7], *fields[8:-2]])  # One typed by hand may have spaces.
             if not (math.isfinite(start + length) and length >= 0):
                 raise ValueError
         except (IndexError, ValueError) as error:
@@ -91,13 +95,14 @@ def read_meeting(recording: Path, rttm: Path) -> Meeting:
     return Meeting(recording, spans[stem])
 
 
-def _time(event: Event) -> float:
-    return float(event.get("t", 0))
+def _read_text(path: Path) -> str:
+    data = path.read_bytes()
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell writes
+    return data.decode("utf-16" if is_wide else "utf-8-sig", "replace")
 
 
 def _key(name: str) -> str:
-    """RTTM has no room for spaces or quotes."""
-    return re.sub(r'[\s"]', "_", name_key(name))
+    return rttm_field(name_key(name))
 
 
 def _annotation(spans: Iterable[Span], enrolled: Sequence[str]) -> Annotation:

@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.random import Generator
@@ -12,29 +13,60 @@ from spkd.api import Voices
 from spkd.dsp import BLOCK, RATE, Floats
 from spkd.dsp.survey import survey
 from spkd.dsp.voicing import analyse
-from spkd.lab.corpus import Person, read_folder, split
-from spkd.voices.files import speaker_folders
+from spkd.lab.corpus import Person, split
+from spkd.voices.files import NoAudioError, gather, speaker_folders
+from spkd.voices.names import name_key
 
 _LEAST_VOICED = 0.4  # of a clip's blocks
 
 
-def from_folders(enrolments: Path, tests: Path) -> list[Person]:
-    """Someone who is only among the tests is a stranger."""
-    enrolled, tested = (
-        {own.name: read_folder(own) for own in speaker_folders(folder)}
-        for folder in (enrolments, tests)
-    )
-    return [Person(n, enrolled.get(n, []), tested.get(n, [])) for n in sorted(enrolled | tested)]
+@dataclass
+class Material:
+    people: list[Person] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # on what was left out
 
+    @classmethod
+    def from_folders(cls, folder: Path, tests: Path | None) -> Self:
+        """Someone who is only among the tests is a stranger."""
+        if not tests and (folder / "enroll").is_dir() and (folder / "test").is_dir():
+            folder, tests = folder / "enroll", folder / "test"
+        material, names = cls(), dict[str, str]()
+        first = material._read(folder, names)
+        second = material._read(tests, names) if tests else {}
+        for name in sorted(first | second):
+            if tests:
+                material.people.append(Person(name, first.get(name, []), second.get(name, [])))
+            else:
+                material._add_split(name, first[name])
+        return material
 
-def from_store(voices: Voices) -> list[Person]:
-    """Each enrolled voice, with a part held back."""
-    roster, people = voices.roster(), []
-    for speaker in roster.speakers():
-        additions = (roster.addition(speaker.name, i) for i in range(speaker.additions))
-        audio = [recording.samples() for each in additions for recording in each.recordings]
-        people.append(Person(speaker.name, *split(audio)))
-    return people
+    @classmethod
+    def from_store(cls, voices: Voices) -> Self:
+        material, roster = cls(), voices.roster()
+        for speaker in roster.speakers():
+            additions = (roster.addition(speaker.name, i) for i in range(speaker.additions))
+            audio = [recording.samples() for each in additions for recording in each.recordings]
+            material._add_split(speaker.name, audio)
+        return material
+
+    def _read(self, folder: Path, names: dict[str, str]) -> dict[str, list[Floats]]:
+        """`names` keeps the first spelling of each, since `ada` is `Ada` here as in the store."""
+        audio: dict[str, list[Floats]] = {}
+        for own in speaker_folders(folder):
+            try:
+                recordings, notes = gather([own])
+            except NoAudioError as error:
+                self.notes.append(f"left out: {error}")
+                continue
+            name = names.setdefault(name_key(own.name), own.name)
+            audio.setdefault(name, []).extend(recording.samples() for recording in recordings)
+            self.notes += (f"{name}: {note}" for note in notes)
+        return audio
+
+    def _add_split(self, name: str, audio: list[Floats]) -> None:
+        self.people.append(person := Person(name, *split(audio)))
+        if not person.enrolment:
+            self.notes.append(f"{name} has too little audio to split, so is tested as a stranger.")
 
 
 def fingerprints(recordings: Iterable[Floats]) -> set[bytes]:

@@ -1,4 +1,4 @@
-"""Enrols people in memory, and runs every engine over the same tests."""
+"""Enrolls people in memory, and runs every engine over the same tests."""
 
 import itertools
 import zlib
@@ -56,19 +56,23 @@ class Plan:
     seed: int
     meeting: "Meeting | None" = None
 
-    def run(self, people: Sequence[Person], progress: Callable[[float, float], None]) -> Evaluation:
-        people = material.kept_apart(people)
+    def run(self, given: material.Material, progress: Callable[[float, float], None]) -> Evaluation:
+        people = material.kept_apart(given.people)
         members = [(each, s) for each in people if (s := material.enrolled_s(each))]
         names = [person.name for person, _ in members]
         if len(members) < 2:
             raise SpkdError(
-                "an evaluation needs two or more speakers to enrol, each with several recordings "
+                "an evaluation needs two or more speakers to enroll, each with several recordings "
                 f"or 12 s of speech; there are {len(members)}"
             )
         self._check_meeting(people)
         tests = {length: self._tests(people, length, names) for length in self.lengths_s}
         tested = {name for some in tests.values() for name, _ in some}
-        notes = [f"{name} has too little speech to test." for name in names if name not in tested]
+        notes = given.notes + [
+            f"{n} has too little speech to test." for n in names if n not in tested
+        ]
+        if self.meeting and (others := self.meeting.strangers(names)):
+            notes.append(f"In the reference but not enrolled, so unknown: {', '.join(others)}.")
         evaluation = Evaluation(self.seed, names, sorted(tested.difference(names)), notes)
 
         each_engine = len(members) + len(self.conditions) * sum(map(len, tests.values()))
