@@ -3,7 +3,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint mic
+EXTRAS := mic dashboard mqtt wyoming report
+
+.PHONY: demo test lint $(EXTRAS)
 
 demo: .venv/.has-core
 	$(BIN)/spkd demo
@@ -18,8 +20,8 @@ lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Needs a compiler and PortAudio: sudo apt install portaudio19-dev python3-dev gcc
-mic: .venv/.has-mic
+# `mic` needs a compiler and PortAudio: sudo apt install portaudio19-dev python3-dev gcc
+$(EXTRAS): %: .venv/.has-%
 
 .venv/.has-core: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
