@@ -28,8 +28,9 @@ _PIPE_SPEED = 1.01
 
 def send_microphone(connect: Connect, microphone: Microphone) -> None:
     """Send for ever, beginning a new run whenever the device is reopened."""
-    blocks = microphone.blocks(alive=lambda: systemd.notify("READY=1", "WATCHDOG=1"))
+    blocks = microphone.blocks(alive=systemd.Watchdog().feed)
     for (_, rate), run in itertools.groupby(blocks, attrgetter("run", "rate")):
+        systemd.notify("READY=1")
         with connect(rate, 1, "s16le") as sender:
             for block in run:
                 sender.skip(block.offset - sender.offset)

@@ -63,16 +63,16 @@ def find_device(devices: list[Device], name: str | None) -> Device:
 
 @contextmanager
 def open_input(
-    name: str | None, channel: int | None, receive: Callable[[bytes, bool], None]
-) -> Iterator[tuple[int, int]]:
-    """Yield `(rate, channels)` while PortAudio's thread calls `receive(s16 pcm, overflowed)`.
+    name: str | None, channel: int | None, receive: Callable[[bytes, int, int, bool], None]
+) -> Iterator[None]:
+    """Meanwhile PortAudio's thread calls `receive(s16 pcm, rate, channels, overflowed)`.
 
     `receive` must not raise: PyAudio would throw the exception into the main thread.
     """
     pyaudio = import_pyaudio()
 
     def callback(pcm: bytes, frames: int, times: object, status: int) -> tuple[None, int]:
-        receive(pcm, bool(status & pyaudio.paInputOverflow))
+        receive(pcm, rate, channels, bool(status & pyaudio.paInputOverflow))
         return None, pyaudio.paContinue
 
     cleanup = ExitStack()
@@ -101,7 +101,7 @@ def open_input(
                     f'cannot open microphone "{device.name}" ({refusal}); '
                     "close the program that holds it, or choose another"
                 )
-        yield rate, channels
+        yield
     finally:
         _close(cleanup)
 

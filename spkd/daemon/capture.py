@@ -63,8 +63,7 @@ class Capture:
 
         def capture() -> None:
             try:
-                for block in microphone.blocks(wait=patient):
-                    on_loop(self._hear, block)
+                microphone.relay(lambda block: on_loop(self._hear, block), patient)
             except Exception as error:
                 on_loop(self._fail, error)
 
@@ -84,8 +83,9 @@ class Capture:
         if self._state != "open":
             self._state, self._reason = "open", None
             log.info("microphone open", device=self._device, rate=block.rate)
-        pcm = block.samples.astype("<f4").tobytes()
-        audio = Audio(STREAM, block.run, block.offset, block.rate, 1, "f32le", pcm, v=1)
+        audio = Audio(
+            STREAM, block.run, block.offset, block.rate, block.channels, "s16le", block.pcm, v=1
+        )
         with contextlib.suppress(Refusal):  # paused this instant, or no room for another stream
             self._streams.hear(audio, _SOURCE, time.monotonic())
         self._wake.set()

@@ -16,14 +16,14 @@ from spkd.daemon.logs import throttled
 from spkd.daemon.publisher import Publisher
 from spkd.daemon.receiver import Receiver
 from spkd.daemon.streams import Streams
-from spkd.daemon.systemd import Watchdog
 from spkd.daemon.worker import Outcome, Worker
 from spkd.dsp import Floats
 from spkd.tracking import Recogniser
+from spkd_client.systemd import Watchdog
 
 _T = TypeVar("_T")
 
-_TICK_S = 0.25  # for timeouts, the status and the watchdog
+_TICK_S = 0.25  # the longest rest, for the sake of timeouts, the status and the watchdog
 # The sockets are left alone during a step, since two busy threads spend their time handing over
 # the interpreter's lock. Only a step that takes longer than this is interrupted.
 _UNDISTURBED_S = 0.1
@@ -59,7 +59,6 @@ class Pump:
     async def run(self) -> None:
         """Until `stop`. The watchdog is fed only here, so a step that hangs starves it."""
         watchdog = Watchdog()
-        self._tick()
         try:
             while not self._stopping:
                 self._wake.clear()
@@ -76,7 +75,6 @@ class Pump:
                 watchdog.feed()
             await self._finish()
         finally:
-            self._ticker.cancel()
             self._thread.shutdown(wait=False)
 
     def stop(self) -> None:
@@ -93,10 +91,6 @@ class Pump:
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._thread, self._worker.guest_audio, stream, guest)
 
-    def _tick(self) -> None:
-        self._wake.set()
-        self._ticker = asyncio.get_running_loop().call_later(_TICK_S, self._tick)
-
     async def _gather(self, since: float) -> None:
         period_s = min(_MAX_GATHER_S, (len(self._streams.live) - 1) * _GATHER_PER_STREAM_S)
         if (left_s := since + period_s - time.monotonic()) > 0:
@@ -106,7 +100,7 @@ class Pump:
         for receiver in self._receivers:
             receiver.watch()
         self._publisher.watch()
-        await self._wake.wait()
+        await _wait(self._wake, _TICK_S)
 
     def _attend_sockets(self) -> bool:
         """Say whether any has more to read."""
@@ -133,9 +127,15 @@ class Pump:
 
     async def _work(self, job: Callable[[_T], Outcome], argument: _T) -> None:
         async with self._turn:
-            future = asyncio.get_running_loop().run_in_executor(self._thread, job, argument)
-            while not (await asyncio.wait([future], timeout=_UNDISTURBED_S))[0]:
-                self._attend_sockets()
+            # By hand, since asyncio.wait and its wrappers cost more than a step on silence does.
+            loop, look = asyncio.get_running_loop(), asyncio.Event()
+            future = self._thread.submit(job, argument)
+            future.add_done_callback(lambda _: loop.call_soon_threadsafe(look.set))
+            while not future.done():
+                await _wait(look, _UNDISTURBED_S)
+                look.clear()
+                if not future.done():
+                    self._attend_sockets()
             outcome = future.result()
             self._publisher.publish(outcome.events)
             for run, result in outcome.results:
@@ -149,3 +149,9 @@ class Pump:
         while self._backlog:
             now = time.monotonic()
             await self._step(now if now < until else math.inf)
+
+
+async def _wait(event: asyncio.Event, longest_s: float) -> None:
+    timer = asyncio.get_running_loop().call_later(longest_s, event.set)
+    await event.wait()
+    timer.cancel()

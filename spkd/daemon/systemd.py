@@ -26,16 +26,3 @@ def still_working(status: str) -> None:
 
 def stopping() -> None:
     notify("STOPPING=1")
-
-
-class Watchdog:
-    """Feeding it is cheap enough to do on every turn of a loop."""
-
-    def __init__(self) -> None:
-        self._period_s = int(os.environ.get("WATCHDOG_USEC") or 0) / 1e6 / 4
-        self._due = 0.0
-
-    def feed(self) -> None:
-        if self._period_s and (now := time.monotonic()) >= self._due:
-            self._due = now + self._period_s
-            notify("WATCHDOG=1")

@@ -124,9 +124,10 @@ def test_a_microphone_node_is_named_outlives_its_sound_server_and_tells_systemd(
     ):
         systemd.bind(address := str(mic.folder / "notify"))
         systemd.settimeout(PATIENCE_S)
-        env = mic.env | {"NOTIFY_SOCKET": address}
+        env = mic.env | {"NOTIFY_SOCKET": address, "WATCHDOG_USEC": "400000"}
         node = spkd("push", "--stream", "desk", "--mic", mic.device, env=env)
-        assert systemd.recv(100).split() == [b"READY=1", b"WATCHDOG=1"]
+        notices = [systemd.recv(100) for _ in range(4)]
+        assert sorted(notices) == [b"READY=1", *[b"WATCHDOG=1"] * 3]
         first = events_until(events, state="started")[-1]
 
         mic.stop_server()
