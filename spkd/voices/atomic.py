@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -22,7 +22,18 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)
+        _sync(path.parent)
     except OSError as error:
         raise SpkdError(
             f"cannot write {path}: {error.strerror}; check the folder and its free space"
         ) from error
+
+
+def _sync(folder: Path) -> None:
+    """Or a power cut could bring the former file back, and with it a revoked key."""
+    with suppress(OSError):  # Some file systems cannot, and the change is made by now.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
