@@ -1,12 +1,16 @@
-"""A real daemon process in a home of its own, and ways to wait for what it does."""
+"""Real processes, such as a daemon in a home of its own, and ways to wait for what they do."""
 
 import json
 import os
+import re
+import secrets
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 
 from spkd_client import Control, Home, Sender, SpkdError, Subscriber
 
@@ -34,19 +38,27 @@ def events_until(subscriber, timeout=PATIENCE_S, **fields):
     return events
 
 
-class Daemon:
-    """`with Daemon(folder, "--mic") as daemon:` runs `spkd serve --mic` until the block ends.
+def free_port():
+    """A loopback port that is free, as is the one after it.
 
-    `command` replaces `spkd`, to run it in a namespace or under a limit.
+    It lies below those that the kernel hands out, one of which any connection might take meanwhile.
     """
+    while True:
+        port = 20_000 + 2 * secrets.randbelow(6000)
+        with suppress(OSError):
+            for each in (port, port + 1):
+                socket.create_server(("127.0.0.1", each)).close()
+            return port
 
-    def __init__(self, folder, *arguments, env=None, command=SPKD):
-        self.home = Home.at(folder)
-        self.env = os.environ | {"SPKD_HOME": str(folder)} | (env or {})
-        self.control = Control(self.home)
+
+class Process:
+    """A command that runs until the block ends, and must not print a traceback."""
+
+    def __init__(self, *command, env=None):
+        self.env = os.environ | (env or {})
         self.process = None
-        self._command = [*command, "serve", *arguments]
-        self._stderr = tempfile.TemporaryFile("a+")  # noqa: SIM115
+        self._command = list(map(str, command))
+        self._output = tempfile.TemporaryFile("a+")  # noqa: SIM115
 
     def __enter__(self):
         try:
@@ -57,14 +69,12 @@ class Daemon:
 
     def __exit__(self, *_):
         self.stop()
-        print(self.stderr()[-4000:], file=sys.stderr)  # which pytest shows for a failure
+        print(self.output()[-4000:], file=sys.stderr)  # which pytest shows for a failure
+        assert "Traceback" not in self.output()
 
-    def start(self, wait=True):
-        self.process = subprocess.Popen(
-            self._command, env=self.env, stdin=subprocess.DEVNULL, stderr=self._stderr
-        )
-        if wait:
-            eventually(self._is_ready)
+    def start(self):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": self._output, "stderr": self._output}
+        self.process = subprocess.Popen(self._command, env=self.env, **pipes)
         return self
 
     def stop(self, how=signal.SIGTERM):
@@ -74,6 +84,38 @@ class Daemon:
             return self.process.wait(PATIENCE_S)
         finally:
             self.process.kill()
+
+    def output(self):
+        descriptor = self._output.fileno()
+        return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode()
+
+    def says(self, pattern):
+        def probe():
+            is_running = self.process.poll() is None
+            match = re.search(pattern, self.output())
+            assert match or is_running, self.output()
+            return match
+
+        return eventually(probe)
+
+
+class Daemon(Process):
+    """`with Daemon(folder, "--mic") as daemon:` runs `spkd serve --mic` until the block ends.
+
+    `command` replaces `spkd`, to run it in a namespace or under a limit.
+    """
+
+    def __init__(self, folder, *arguments, env=None, command=SPKD):
+        env = {"SPKD_HOME": str(folder)} | (env or {})
+        super().__init__(*command, "serve", *arguments, env=env)
+        self.home = Home.at(folder)
+        self.control = Control(self.home)
+
+    def start(self, wait=True):
+        super().start()
+        if wait:
+            eventually(self._is_ready)
+        return self
 
     def sender(self, stream, *arguments, **keywords):
         sender = Sender(stream, *arguments, home=self.home, **keywords)
@@ -95,16 +137,12 @@ class Daemon:
         command = [*SPKD, *map(str, arguments)]
         return subprocess.run(command, env=self.env, capture_output=True, text=True, **keywords)
 
-    def stderr(self):
-        descriptor = self._stderr.fileno()
-        return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode()
-
     def logs(self, event=None):
-        lines = [json.loads(line) for line in self.stderr().split("\n")[:-1] if line[:1] == "{"]
+        lines = [json.loads(line) for line in self.output().split("\n")[:-1] if line[:1] == "{"]
         return [line for line in lines if event in (None, line["event"])]
 
     def _is_ready(self):
-        assert self.process.poll() is None, f"the daemon did not start:\n{self.stderr()}"
+        assert self.process.poll() is None, f"the daemon did not start:\n{self.output()}"
         try:
             return self.control.status()["pid"] == self.process.pid
         except SpkdError:

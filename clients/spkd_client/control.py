@@ -88,7 +88,7 @@ class Control:
             )
         home = self.home
         if not home.is_served():
-            raise NotRunningError(f"no daemon is running in {home.data}: start `spkd serve`")
+            raise SpkdError(f"no daemon is running in {home.data}: start `spkd serve`")
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(timeout)
             try:
@@ -109,7 +109,3 @@ class Control:
             except ConnectionError:
                 pass
         raise SpkdError("the daemon stopped before it answered: see its log, and try again")
-
-
-class NotRunningError(SpkdError):
-    """There is no daemon to ask."""

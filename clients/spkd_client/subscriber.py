@@ -9,7 +9,6 @@ from spkd_client import wire
 from spkd_client.home import Home
 from spkd_client.link import CredentialsLike, Link, Notify
 
-STREAM_EVENTS = ("decision", "turn", "stream")
 # The daemon's status comes every 2 s, so this much quiet means that the link is dead.
 _QUIET_S = 7.0
 
@@ -22,7 +21,7 @@ class Subscriber:
 
     def __init__(
         self,
-        types: Iterable[str] = (*STREAM_EVENTS, "status"),
+        types: Iterable[str] = ("decision", "turn", "stream", "status"),
         streams: Iterable[str] = (),
         *,
         credentials: CredentialsLike | None = None,

@@ -52,11 +52,11 @@ class Gate:
             if node and (node.streams if domain == AUDIO else node.listen):
                 socket.send_multipart([version, request, b"200", b"OK", key, b""])
             else:
-                socket.send_multipart([version, request, b"400", b"key refused", b"", b""])
                 throttled.warning(
                     "key refused",
                     side=domain.decode(),
                     address=address.decode(),
                     node=node and node.name,
                 )
+                socket.send_multipart([version, request, b"400", b"key refused", b"", b""])
         self._door.watch()

@@ -30,7 +30,7 @@ async def handle(service: Service, request: requests.Request, caller: Caller) ->
     async def change(write: Callable[[], _T]) -> _T:
         result = await large_job(write)
         if roster.has_changed:
-            # Not the settings: a slip in the config file must not keep a forgotten voice live.
+            # Not the settings: a slip in the config file must not hold the change up.
             await service.reload(voices_only=True)
         return result
 

@@ -5,6 +5,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.metadata import version
 
 import msgspec
@@ -24,7 +25,7 @@ from spkd.daemon.streams import Streams
 from spkd.daemon.worker import Worker
 from spkd.settings import Settings
 from spkd.tracking import Recogniser
-from spkd.voices.recogniser import Progress, load_recogniser
+from spkd.voices.recogniser import Progress, load_recogniser, without_the_forgotten
 from spkd_client.errors import SpkdError
 from spkd_client.portaudio import import_pyaudio
 from spkd_client.wire import Fields
@@ -102,7 +103,7 @@ class Service:
             self._pause_marker.unlink(missing_ok=True)
 
     async def reload(self, progress: Progress | None = None, voices_only: bool = False) -> Fields:
-        """Change everything or nothing. Audio flows on while the new set is built."""
+        """Audio flows on meanwhile. A failure changes nothing, but that the forgotten go."""
         async with self._reloading:
             systemd.reloading()
             try:
@@ -110,6 +111,7 @@ class Service:
                     self.refresh_keys()  # first, since a revocation must not hang on the rest
                 settings, recogniser = await large_job(lambda: self._load(progress, voices_only))
             except Exception as error:
+                await self._drop_the_forgotten()
                 raise self._reload_failed(error) from None
             needs_restart = [
                 name
@@ -117,9 +119,8 @@ class Service:
                 if getattr(settings, name) != getattr(self.settings, name)
             ]
             kept = {name: getattr(self.settings, name) for name in _FIXED_AT_START}
-            await self.pump.swap(recogniser)
-            self.settings, self._recogniser = msgspec.structs.replace(settings, **kept), recogniser
-            self._generation += 1
+            await self._swap(recogniser)
+            self.settings = msgspec.structs.replace(settings, **kept)
             self._last_reload = {"ok": True, "time": time.time(), "reason": None}
             configure_logs(settings.log_level)
             await self.capture.use(settings.mic, self.streams.paused)
@@ -133,6 +134,19 @@ class Service:
             self._sockets.admit(keys)
             admitted = {None, *(node.name for node in keys.nodes.values())}
             self.streams.end_where(lambda run: run.source.node not in admitted)
+
+    async def _swap(self, recogniser: Recogniser) -> None:
+        await self.pump.swap(recogniser)
+        self._recogniser = recogniser
+        self._generation += 1
+
+    async def _drop_the_forgotten(self) -> None:
+        """A missing model or a slip in some file must not keep a forgotten voice live."""
+        with suppress(SpkdError, OSError):  # The store itself may be what is wrong.
+            if rest := await asyncio.to_thread(
+                without_the_forgotten, self._recogniser, self.settings
+            ):
+                await self._swap(rest)
 
     def _load(self, progress: Progress | None, voices_only: bool) -> tuple[Settings, Recogniser]:
         settings = self.settings if voices_only else self._read_settings()

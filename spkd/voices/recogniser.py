@@ -10,6 +10,7 @@ from spkd.engines import Engine, load_engine
 from spkd.settings import Settings
 from spkd.tracking import Recogniser, Voice, find_calibration
 from spkd.voices.database import UnwritableError
+from spkd.voices.records import Speaker
 from spkd.voices.store import open_store
 from spkd_client.home import Home
 
@@ -30,8 +31,23 @@ def load_recogniser(settings: Settings, progress: Progress | None = None) -> Rec
         if voiceprint is None:
             return load_recogniser(settings, progress)
         voiceprints[last] = voiceprint
-    voices = [Voice(s.name, voiceprints[last], s.speech_s) for last, s in speakers.items()]
-    return recogniser_of(voices, settings)
+    return recogniser_of(_voices(speakers, voiceprints), settings)
+
+
+def without_the_forgotten(former: Recogniser, settings: Settings) -> Recogniser | None:
+    """For when `load_recogniser` fails: this loads no model and builds nothing.
+
+    None if every name is still enrolled.
+    """
+    with open_store(settings.home) as store:
+        speakers = store.speakers()
+        voiceprints = store.voiceprints(former.engine.identity)
+    if {speaker.name for speaker in speakers.values()}.issuperset(former.names):
+        return None
+    ready = {last: speaker for last, speaker in speakers.items() if last in voiceprints}
+    return Recogniser(
+        former.engine, former.calibration, _voices(ready, voiceprints), settings.wrong_names
+    )
 
 
 def recogniser_of(voices: list[Voice], settings: Settings) -> Recogniser:
@@ -56,6 +72,10 @@ def engine_for(settings: Settings) -> Engine:
 @functools.lru_cache(maxsize=1)
 def _latest_engine(name: str, model: Path | None, _edition: object) -> Engine:
     return load_engine(name, model)
+
+
+def _voices(speakers: dict[int, Speaker], voiceprints: dict[int, Floats]) -> list[Voice]:
+    return [Voice(s.name, voiceprints[last], s.speech_s) for last, s in speakers.items()]
 
 
 def _build_voiceprint(home: Home, engine: Engine, name: str, last: int) -> Floats | None:

@@ -1,10 +1,9 @@
 """Peers written from docs/protocol.md with pyzmq and msgpack alone, and what tests ask of them."""
 
 import itertools
-import socket
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import msgpack
 import numpy as np
@@ -90,6 +89,11 @@ def named(daemon, samples, rate=RATE):
         return sender.end(PATIENCE_S)["speaker"]
 
 
+def all_of(voice):
+    """Enough for a live enrolment, with nothing said twice."""
+    return np.concatenate([clips.enrolment(voice), *clips.sentences(voice)])
+
+
 @contextmanager
 def repeating(action, period_s):
     """Call `action(count)` at a steady pace, on a thread, for the length of the block."""
@@ -122,12 +126,3 @@ def talking(sender, voice, speed=1):
     tenths = np.resize(speech, (len(speech) // TENTH, TENTH))
     with sender, repeating(lambda count: sender.send(tenths[count % len(tenths)]), 0.1 / speed):
         yield sender
-
-
-def free_port():
-    """A loopback port that is free, as is the one after it."""
-    while True:
-        with socket.create_server(("127.0.0.1", 0)) as first, suppress(OSError, OverflowError):
-            port = first.getsockname()[1]
-            socket.create_server(("127.0.0.1", port + 1)).close()
-            return port

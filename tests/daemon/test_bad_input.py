@@ -177,7 +177,7 @@ def test_bad_neighbours_change_nothing_and_fill_no_log(shared):
         assert story(events_until(events, state="ended"), "good") == alone
     assert sum(shared.control.status()["refused"].values()) > 1000
     assert len(shared.logs()) < 200
-    assert max(map(len, shared.stderr().splitlines())) < 600  # so no audio is in it
+    assert max(map(len, shared.output().splitlines())) < 600  # so no audio is in it
 
 
 def test_rubbish_on_the_other_sockets_harms_nobody(shared):

@@ -14,8 +14,8 @@ from spkd_client import Home, Refusal, Sender, SpkdError, Subscriber
 from spkd_client.credentials import Credentials
 from tests import clips
 from tests.command import run
-from tests.daemon.peers import TENTH, Peer, audio, end, free_port, named
-from tests.running import PATIENCE_S, Daemon, events_until
+from tests.daemon.peers import TENTH, Peer, audio, end, named
+from tests.running import PATIENCE_S, Daemon, events_until, free_port
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_one_file_pairs_a_node_that_sends_and_listens(daemon, pair, tmp_path):
         assert sender.end()["speaker"] == "John"
     stored = daemon.home.data / "keys.json"
     assert {stat.S_IMODE(p.stat().st_mode) for p in (stored, tmp_path / "kitchen.key")} == {0o600}
-    assert keys.secret_key not in stored.read_text() + daemon.stderr() + repr(keys)
+    assert keys.secret_key not in stored.read_text() + daemon.output() + repr(keys)
     assert "sends as kitchen; listens" in run("node", "list").out
 
 

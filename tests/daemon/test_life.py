@@ -20,8 +20,8 @@ from spkd_client import Sender, Subscriber
 from tests import clips
 from tests.command import run
 from tests.daemon import hindered
-from tests.daemon.peers import Peer, audio, free_port, messages, named, talking
-from tests.running import PATIENCE_S, SPKD, Daemon, events_until, eventually
+from tests.daemon.peers import Peer, audio, messages, named, talking
+from tests.running import PATIENCE_S, SPKD, Daemon, events_until, eventually, free_port
 
 
 def mode(path):
@@ -63,7 +63,7 @@ def test_stopping_publishes_the_last_turn_and_leaves_no_socket(daemon, how):
         told = events_until(events, state="ended")
     assert [event["speaker"] for event in told if event["type"] == "turn"] == ["John"]
     assert not list(daemon.home.runtime.iterdir())
-    assert "John" not in daemon.stderr()
+    assert "John" not in daemon.output()
 
 
 def test_clients_find_a_daemon_that_was_killed_and_started_again(daemon):
@@ -175,7 +175,7 @@ def test_without_a_daemon_a_command_says_how_to_start_one(home, command):
 
 def test_the_log_is_json_in_a_pipe(shared):
     named(shared, "John")
-    lines = [json.loads(line) for line in shared.stderr().splitlines()]
+    lines = [json.loads(line) for line in shared.output().splitlines()]
     assert all(line.keys() >= {"event", "level", "timestamp"} for line in lines)
     assert {"ready", "stream started"} <= {line["event"] for line in lines}
 

@@ -47,7 +47,7 @@ def test_the_microphone_is_heard_beside_nodes_and_a_pause_closes_it(enrolled, mi
         daemon.control.resume()
         hears(daemon, mic, "John")
         assert daemon.stop() == 0
-        assert len(daemon.logs()) == len(daemon.stderr().splitlines())  # nothing from ALSA
+        assert len(daemon.logs()) == len(daemon.output().splitlines())  # nothing from ALSA
 
 
 def test_a_sound_server_that_dies_is_reported_and_reopened(enrolled, mic):

@@ -18,8 +18,8 @@ from spkd_client import Refusal
 from spkd_client.audiofile import read_audio
 from tests import clips
 from tests.command import run
-from tests.daemon.peers import Peer, end, messages, named, repeating, talking
-from tests.running import Daemon, events_until, eventually
+from tests.daemon.peers import Peer, all_of, end, messages, named, repeating, talking
+from tests.running import PATIENCE_S, Daemon, events_until, eventually
 
 
 def names(daemon):
@@ -92,6 +92,12 @@ def test_someone_forgotten_in_mid_speech_is_named_no_more(daemon):
     assert not any(b"John" in path.read_bytes() for path in daemon.home.data.glob("voices*"))
 
 
+def test_a_forgotten_voice_goes_even_if_the_reload_fails(daemon):
+    daemon.home.config.write_text('model = "missing.onnx"')
+    assert "missing.onnx" in run("speakers", "forget", "John", "--yes").refusal
+    assert (named(daemon, "John"), named(daemon, "Linda")) == (None, "Linda")
+
+
 def test_changes_at_once_are_all_stored_and_live(daemon):
     cori = [Recording.of(clips.enrolment("Cori"), "a file")]
     with ThreadPoolExecutor() as pool:
@@ -123,7 +129,8 @@ def test_the_memory_that_enrolments_need_is_given_back(daemon):
 
 def test_enrolling_from_a_stream_reports_progress_and_can_be_undone(daemon):
     steps = []
-    with talking(daemon.sender("kitchen"), "Cori", speed=15), talking(daemon.sender("b"), "John"):
+    cori = talking(daemon.sender("kitchen"), all_of("Cori"), speed=10)
+    with cori, talking(daemon.sender("b"), "John"):
         enrolment = daemon.control.enroll_stream("Cori", "kitchen", steps.append)
     progress = [step["speech_s"] for step in steps]
     assert progress == sorted(progress) and progress[0] < ENOUGH_SPEECH_S <= progress[-1]
@@ -136,13 +143,16 @@ def test_enrolling_from_a_stream_reports_progress_and_can_be_undone(daemon):
 
 
 def test_an_enrolment_spans_the_runs_of_a_satellite(daemon):
-    def utter(count):
-        with daemon.sender("satellite") as sender:
-            sender.send(clips.sentences("Cori")[count % 6])
+    def utter(step):
+        if step["speech_s"] < step["needed_s"] and utterances:
+            with daemon.sender("satellite") as sender:
+                sender.send(utterances.pop(0))
+                sender.end(PATIENCE_S)
 
-    with repeating(utter, 0.1):
-        assert daemon.control.enroll_stream("Cori", "satellite")["added_s"] > ENOUGH_SPEECH_S / 2
-    assert named(daemon, clips.enrolment("Cori")) == "Cori"
+    utterances = np.array_split(all_of("Cori"), 10)
+    enrolment = daemon.control.enroll_stream("Cori", "satellite", utter)
+    assert enrolment["added_s"] > ENOUGH_SPEECH_S / 2
+    assert named(daemon, "Cori") == "Cori"
 
 
 def test_an_enrolment_that_is_called_off_or_hears_no_speech_stores_nothing(daemon):
@@ -152,6 +162,7 @@ def test_an_enrolment_that_is_called_off_or_hears_no_speech_stores_nothing(daemo
 
     with talking(daemon.sender("kitchen"), "Cori", speed=5), pytest.raises(KeyboardInterrupt):
         daemon.control.enroll_stream("Cori", "kitchen", call_off)
+    eventually(lambda: daemon.stream("kitchen") is None)
     with daemon.sender("kitchen") as sender:
         sender.send(np.tile(clips.enrolment("Cori"), 2))  # enough, had it gone on
         sender.end()

@@ -3,13 +3,7 @@
 import asyncio
 import json
 import os
-import re
 import shutil
-import signal
-import socket
-import subprocess
-import sys
-import tempfile
 import threading
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -24,57 +18,7 @@ from wyoming.server import AsyncEventHandler
 from spkd.dsp import RATE
 from spkd_client.pcm import encode_pcm
 from tests.needs import need
-from tests.running import PATIENCE_S, SPKD, eventually
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-class Process:
-    """A command that runs until the block ends, with both of its outputs in `log`."""
-
-    def __init__(self, *command, env=None):
-        self._command = list(map(str, command))
-        self._env = os.environ | (env or {})
-        self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115
-
-    def __enter__(self):
-        return self.start()
-
-    def __exit__(self, *_):
-        self.stop()
-        print(self.log[-4000:], file=sys.stderr)  # which pytest shows for a failure
-        assert "Traceback" not in self.log
-
-    def start(self):
-        self.process = subprocess.Popen(
-            self._command, env=self._env, stdout=self._log, stderr=self._log
-        )
-        return self
-
-    def stop(self, how=signal.SIGTERM):
-        self.process.send_signal(how)
-        try:
-            return self.process.wait(PATIENCE_S)
-        finally:
-            self.process.kill()
-
-    @property
-    def log(self):
-        descriptor = self._log.fileno()
-        return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode()
-
-    def says(self, pattern):
-        def probe():
-            is_running = self.process.poll() is None
-            match = re.search(pattern, self.log)
-            assert match or is_running, self.log
-            return match
-
-        return eventually(probe)
+from tests.running import PATIENCE_S, SPKD, Process, eventually, free_port
 
 
 def spkd(*words, **keywords):
@@ -99,7 +43,7 @@ class Mosquitto(Process):
         super().__init__(program, "-c", folder / "mosquitto.conf")
 
     def start(self):
-        before = self.log.count(" running")
+        before = self.output().count(" running")
         super().start().says(f"(?s)( running.*){{{before + 1}}}")
         return self
 

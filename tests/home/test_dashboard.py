@@ -5,6 +5,7 @@ import http.client
 import re
 import shutil
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
@@ -13,9 +14,10 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.clips import enrolment, talk, whole_turn
+from spkd_client.dashboard.history import History
+from tests.clips import talk, whole_turn
 from tests.command import finish, start
-from tests.daemon.peers import talking
+from tests.daemon.peers import all_of, talking
 from tests.home.parts import spkd
 from tests.needs import need
 from tests.running import PATIENCE_S, Daemon, eventually
@@ -136,7 +138,7 @@ def test_enrolling_from_a_stream_shows_progress_and_can_be_called_off(daemon, pa
         press(page, "Start")
         expect(page.locator("#recording")).to_contain_text(re.compile(r"[1-9] of \d+ s"))
 
-    with speaking(daemon, "hall", enrolment("Cori"), speed=5):
+    with speaking(daemon, "hall", all_of("Cori"), speed=5):
         expect(page.locator(".stream")).to_be_visible()
         begin("Called off")
         page.keyboard.press("Escape")
@@ -161,6 +163,20 @@ def test_a_guest_can_be_named(home, model, page):
         expect(page.locator(".who")).to_have_text("Cori")
         expect(page.locator("#talk li").first).to_contain_text(re.compile(r"Cori0:[1-5]\d"))
         assert names(daemon) == {"Cori"}
+
+
+def test_a_reset_in_mid_turn_counts_only_the_rest_of_it():
+    def add(kind, at, **fields):
+        who = {"stream": "hall", "run": 1, "speaker": "Ada", "confidence": 1}
+        history.add({"type": kind, "time": began + at, **who, **fields})
+
+    history, began = History(), time.time() - 100
+    add("decision", 0, state="known", t=0)
+    add("decision", 99, state="known", t=99)
+    history.reset_talk()
+    assert history.talk() == []
+    add("turn", 160, start=0, end=160)
+    assert [each["seconds"] for each in history.talk()] == [pytest.approx(60, abs=20)]
 
 
 def test_the_demo_shows_the_page_with_names_on_it(browser):

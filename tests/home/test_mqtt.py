@@ -16,7 +16,7 @@ from spkd_client.bridges.mqtt import MAX_DEVICES, Entities
 from tests.clips import taking_turns, talk
 from tests.command import run
 from tests.home.parts import Mosquitto, Watcher, spkd
-from tests.running import eventually
+from tests.running import events_until, eventually
 
 AVAILABILITY = "spkd/availability"
 CONFIG = "homeassistant/device/spkd_hall/config"
@@ -38,9 +38,9 @@ def test_a_stream_is_announced_with_its_speaker_last_speaker_and_turns(daemon, b
     daemon.control.rename("John", name)
     with bridge(broker) as running:
         watcher.settles(AVAILABILITY, "online")
-        with daemon.subscriber(["turn"]) as subscriber:
+        with daemon.subscriber(["turn", "stream"]) as subscriber:
             say(daemon, taking_turns("Linda", "John", rounds=1))
-            turns = list(iter(lambda: subscriber.receive(0.3), None))
+            turns = events_until(subscriber, state="ended")[1:-1]
         eventually(lambda: len(watcher.values(TURN)) == len(turns))
         watcher.settles(NOW, "silence")
 
@@ -108,7 +108,7 @@ def test_it_outlives_the_broker_and_the_daemon(daemon, broker):
             watcher.settles(TURN, "Linda")
 
 
-def test_a_killed_bridge_leaves_nobody_speaking_for_ever(daemon, broker, watcher):
+def test_a_killed_bridge_leaves_no_name_on_the_broker_for_ever(daemon, broker, watcher):
     with bridge(broker) as running:
         watcher.settles(AVAILABILITY, "online")
         with daemon.sender("hall") as sender:
@@ -120,7 +120,7 @@ def test_a_killed_bridge_leaves_nobody_speaking_for_ever(daemon, broker, watcher
             sender.end(60)
         running.start()
         watcher.settles(NOW, "silence")
-        assert watcher.speakers(LAST)[-1] == "Linda"
+        watcher.settles(LAST, "unknown")  # She may have been forgotten meanwhile.
 
 
 def test_passwords_and_certificates(home, tmp_path):
@@ -156,7 +156,7 @@ def test_passwords_and_certificates(home, tmp_path):
         ]:
             with failing:
                 assert failing.process.wait(60) == 1
-                [line] = failing.log.splitlines()
+                [line] = failing.output().splitlines()
                 assert remedy in line and not re.search("s3cret|wr0ng", line)
 
 
@@ -204,6 +204,17 @@ def test_the_last_speaker_yields_to_hindsight_but_not_to_an_earlier_turn_or_a_sn
     assert '"Bo"' in held[LAST]
     entities.add(event("turn", "Cy", start=5, end=7))
     assert '"Cy"' in held[LAST]
+
+
+@pytest.mark.parametrize("change", [{"generation": 2}, {"started": 9}])
+def test_the_last_speaker_does_not_outlast_a_renaming_or_a_replacement(change):
+    entities, held = unconnected_entities([])
+    status = event("status", None, streams=[], speakers=1, paused=False, started=1, generation=1)
+    for each in (status, event("turn", "Ada", start=0, end=5), status):
+        entities.add(each)
+    assert "Ada" in held[LAST]
+    entities.add(status | change)
+    assert "Ada" not in held[LAST]
 
 
 def test_the_number_of_devices_is_bounded():

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import select
 import signal
 import socket
 from contextlib import contextmanager, suppress
@@ -16,8 +17,8 @@ from spkd_client.bridges.relay import MAX_PART_BYTES
 from spkd_client.pcm import encode_pcm
 from tests.clips import talk
 from tests.command import run
-from tests.home.parts import free_port, speak, speech_to_text, spkd, transcribe, transcript
-from tests.running import eventually
+from tests.home.parts import speak, speech_to_text, spkd, transcribe, transcript
+from tests.running import eventually, free_port
 
 COMMAND = "spkd/assist/command"
 PATIENT = "--wait", 5000  # The tests' audio comes in a burst, on a machine that may be busy.
@@ -58,6 +59,7 @@ def test_the_speaker_is_published_before_the_untouched_transcript(daemon, stt, b
         watcher.settles("spkd/assist/availability", "online")
         [config] = [m.value for m in watcher.messages if m.topic.endswith("/config")]
         assert config["components"]["speaker"]["state_topic"] == COMMAND
+        assert config["components"]["speaker"]["expire_after"] <= 10
 
         async def while_the_broker_is_frozen():
             broker.process.send_signal(signal.SIGSTOP)
@@ -170,6 +172,25 @@ def test_everything_else_passes_through_and_nonsense_ends_only_its_connection(ho
         assert b'"transcript"' in exchange(running.port, wide + b'{"type": "audio-stop"}\n')
         running.says("send 16-bit audio")
         assert exchange(running.port, describe) == exchange(stt.port, describe) != b""
+
+
+def test_a_transcript_outlasts_a_server_that_answers_early_and_hangs_up(home):
+    chunk = b'{"type": "audio-chunk", "data": {"rate": 16000, "width": 2, "channels": 1}}\n'
+    answer = b'{"type": "transcript", "data": {"text": "stop"}}\n'
+    # Without a daemon, the bridge holds the transcript for as long as it looks for one.
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        bridge(f"127.0.0.1:{server.getsockname()[1]}", *PATIENT) as running,
+        socket.create_connection(("127.0.0.1", running.port), 60) as client,
+    ):
+        client.sendall(chunk)
+        with server.accept()[0] as connection:
+            connection.recv(4096)
+            connection.sendall(answer)
+        with suppress(OSError):
+            while not select.select([client], [], [], 0.1)[0]:
+                client.sendall(chunk)
+        assert client.recv(4096) == answer
 
 
 def test_only_named_peers_are_admitted_and_a_missing_server_is_reported(home):

@@ -12,6 +12,8 @@ from spkd_client.wire import Fields
 
 # How long after its transcript a command's automation may still be about to read the sensor.
 _HANDLING_S = 2.0
+# Home Assistant then drops the name, or a typed command would pass for the last speaker's.
+_EXPIRY_S = 10
 
 
 class CommandSensor:
@@ -25,7 +27,8 @@ class CommandSensor:
             topics,
             f"{discovery.slug(stream)}___command",  # No stream's slug ends so.
             f"{stream} command",
-            speaker=sensor("Speaker", "mdi:account-voice", self._topic),
+            speaker=sensor("Speaker", "mdi:account-voice", self._topic)
+            | {"expire_after": _EXPIRY_S},
         )
         self.broker.hold(self.broker.availability, "online")
 

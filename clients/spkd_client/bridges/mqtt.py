@@ -40,7 +40,7 @@ class Entities:
         self._only = set(streams)
         self._notify = notify
         self._present: dict[str, _Present] = {}
-        self._enrolled = 0
+        self._voices: tuple[float, int] | None = None
         self._is_full = False
         discovery.repeat_on_birth(broker, topics)
         broker.on_message[f"{topics.prefix}/+/speaker"] = self._adopt
@@ -70,10 +70,11 @@ class Entities:
             self._admit(stream)
         for stream in self._present.keys() - status["streams"]:
             self._hear(stream, _SILENCE)
-        if status["speakers"] < self._enrolled:  # A forgotten name must not stay on the broker.
+        # A name that was forgotten or changed must not stay on the broker, and any may have been.
+        if (voices := (status["started"], status["generation"])) != self._voices:
+            self._voices = voices
             for topic in [topic for topic in self._broker.held if topic.endswith("/last_speaker")]:
                 self._broker.hold(topic, _NOBODY)
-        self._enrolled = status["speakers"]
         self._broker.hold(self._broker.availability, "offline" if status["paused"] else "online")
 
     def _hear(self, stream: str, decision: Fields) -> None:
@@ -132,11 +133,10 @@ class Entities:
         return True
 
     def _adopt(self, topic: str, payload: bytes) -> None:
-        """Take over what a former bridge left retained. It may have died in mid-sentence."""
+        """Clear what a former bridge left retained: since then others may have spoken, or gone."""
         held = self._broker.held
         if payload and topic not in held and len(held) < 4 * MAX_DEVICES:
-            is_last = topic.endswith("/last_speaker")
-            self._broker.hold(topic, payload.decode(errors="replace") if is_last else _QUIET)
+            self._broker.hold(topic, _NOBODY if topic.endswith("/last_speaker") else _QUIET)
 
 
 async def bridge_mqtt(

@@ -3,6 +3,7 @@
 import asyncio
 from asyncio import StreamReader, StreamWriter
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from typing import TypeAlias, cast
 
 from wyoming.event import Event, async_read_event, async_write_event
@@ -72,10 +73,14 @@ class Relay:
     async def _up(self, client: StreamReader, server: StreamWriter) -> None:
         async for event, raw in _events(client):
             self._overhear(event)
-            server.write(raw)
-            await server.drain()
+            # A server may answer early and hang up. That must not cost the transcript that is held.
+            if not server.is_closing():
+                with suppress(OSError):
+                    server.write(raw)
+                    await server.drain()
         self._end_utterance()
-        server.write_eof()
+        with suppress(OSError):
+            server.write_eof()
         await asyncio.sleep(_LAST_ANSWER_S)
 
     async def _down(self, server: StreamReader, client: StreamWriter) -> None:

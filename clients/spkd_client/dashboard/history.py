@@ -1,6 +1,7 @@
 """Who has spoken when, and for how long, since the dashboard started. It is kept in memory only."""
 
-from collections import defaultdict, deque
+import time
+from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -53,6 +54,7 @@ class History:
         self._live = Conversation()
         self._tracks: dict[str, _Track] = {}
         self._talk: dict[Person, float] = {}
+        self._talk_since = 0.0
 
     @property
     def streams(self) -> list[str]:
@@ -93,12 +95,14 @@ class History:
 
     def reset_talk(self) -> None:
         self._talk.clear()
+        self._talk_since = time.time()
 
     def talk(self) -> list[Fields]:
         """Whoever spoke most comes first."""
-        talk = defaultdict(float, self._talk)
+        talk = self._talk.copy()
         for turn in self._live.unfinished_turns():
-            talk[Person.of(turn)] += turn["end"] - turn["start"]
+            if track := self._tracks.get(turn["stream"]):
+                self._credit(talk, track.place(turn))
         return [
             person.fields() | {"seconds": round(seconds, 1)}
             for person, seconds in sorted(talk.items(), key=lambda item: -item[1])
@@ -120,10 +124,14 @@ class History:
         track.heard_at = now
         return track
 
+    def _credit(self, talk: dict[Person, float], span: _Span) -> None:
+        if (seconds := span.end - max(span.start, self._talk_since)) > 0:
+            talk[span.person] = talk.get(span.person, 0.0) + seconds
+
     def _settle(self, turn: Fields) -> None:
         track = self._track(turn["stream"], turn["time"])
         track.spans.append(span := track.place(turn))
-        self._talk[span.person] = self._talk.get(span.person, 0.0) + span.end - span.start
+        self._credit(self._talk, span)
         guests = [person for person in self._talk if person.guest]
         if len(guests) > _MAX_GUESTS:
             self.merge(guests[0], Person())
