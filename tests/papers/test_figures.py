@@ -32,6 +32,11 @@ def test_errors_that_fall_on_a_few_speakers_widen_it():
     assert (found.low, found.high) == pytest.approx((0.490, 0.943), abs=1e-3)
 
 
+def test_a_half_of_a_small_set_is_in_the_middle_of_its_interval():
+    found = rate(np.arange(10) < 5, np.arange(10) // 2)
+    assert found.low == pytest.approx(1 - found.high)
+
+
 def test_the_equal_error_rate_of_two_gaussians():
     odds = np.exp(np.random.default_rng(0).normal([2, 0], 1, (5000, 2)))
     found = equal_error(heard("a" * 5000, np.c_[odds, np.ones(5000)]))

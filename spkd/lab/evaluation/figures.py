@@ -1,12 +1,12 @@
 """From an engine's answers to figures, each with a 95% interval."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import binomtest
 from sklearn.metrics import roc_curve
 
 from spkd.dsp import Flags, Floats, Indices
@@ -15,6 +15,7 @@ from spkd.tracking.recogniser import SILENCE
 
 _BINS = 5  # of the calibration curve
 _TINY = 1e-37
+_Z = 1.96  # for 95%
 
 
 @dataclass(frozen=True)
@@ -91,13 +92,17 @@ def rate(hits: Flags, speakers: NDArray[np.str_]) -> Rate:
 
     One speaker's tests tend to fail together, which makes them worth fewer.
     """
-    share, worth = float(hits.mean()), len(hits)
+    share, worth = float(hits.mean()), float(len(hits))
     residuals = np.bincount(np.unique_inverse(speakers).inverse_indices, hits - share)
     if (groups := len(residuals)) > 1 and (spread := residuals @ residuals) > 0:
         variance = spread / len(hits) ** 2 * groups / (groups - 1)
-        worth = int(np.clip(share * (1 - share) / variance, groups, worth))
-    low, high = binomtest(round(share * worth), worth).proportion_ci(method="wilson")
-    return Rate(share, min(float(low), share), max(float(high), share), len(hits))
+        worth = float(np.clip(share * (1 - share) / variance, groups, worth))
+    # scipy's takes whole counts, and rounding those would shift a small set's interval.
+    pull = _Z**2 / worth
+    centre = (share + pull / 2) / (1 + pull)
+    reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    low, high = np.clip([centre - reach, centre + reach], [0, share], [share, 1]).tolist()
+    return Rate(share, low, high, len(hits))
 
 
 def det_curve(heard: Heard) -> tuple[Floats, Floats, Floats]:
