@@ -55,7 +55,7 @@ def list_speakers(as_json: bool) -> None:
 @click.argument("new_name")
 def rename(name: str, new_name: str) -> None:
     """Give a speaker another name."""
-    say(f"{name} is now {open_voices().rename(name, new_name).name}.")
+    say(f"{open_voices().rename(name, new_name).name} is the new name of {name}.")
 
 
 @speakers.command(epilog=examples("spkd speakers undo Ada"))

@@ -45,7 +45,7 @@ def test_a_slip_is_named(home, tmp_path, monkeypatch, words, cause):
 
 def test_channels_of_opposite_polarity_do_not_cancel(enrolled, tmp_path):
     samples = clips.talk("John")
-    path = clips.write(tmp_path / "balanced.wav", np.stack([samples, -0.95 * samples], 1))
+    path = clips.write(tmp_path / "balanced.wav", np.stack([samples, -samples], 1))
     assert run("identify", path).out.endswith("John\n")
 
 
