@@ -30,7 +30,7 @@ STREAMS = 16
 ROUND_S = 4  # of each stream's audio is sent, and then the daemon catches up
 RELOAD_ROUNDS = 5
 MONOLOGUE_S = 600
-ALLOWED_GROWTH_MB = 8
+ALLOWED_GROWTH_MB = 4  # Without a leak it is about 1.
 ALLOWED_DESCRIPTORS = 4  # connections that are just closing
 
 
@@ -94,9 +94,18 @@ def catch_up(control, nodes):
     sent_s = {node.sender.stream: node.sender.offset / node.sender.rate for node in nodes}
     while True:
         status = control.status()
-        if all(s["t"] > sent_s.get(s["stream"], 0) - ROUND_S / 2 for s in status["streams"]):
+        if all(s["t"] > sent_s.get(s["stream"], 0) - 0.05 for s in status["streams"]):
             return status
         time.sleep(0.02)
+
+
+def come_to_rest(control, nodes):
+    """Have the daemon let go of its last batches, whose size depends on the machine's load."""
+    for node in nodes:
+        if node.sender.stream != "node 0":  # A piece that is under way holds on to its batch.
+            node.sender.send(bytes(node.sender.rate))  # half a second of silence
+    catch_up(control, nodes)
+    control.reload()  # which gives freed memory back
 
 
 def soak(voices, daemon, hours, seed):
@@ -105,7 +114,6 @@ def soak(voices, daemon, hours, seed):
         [
             lambda: daemon.send_signal(signal.SIGHUP),
             lambda: voices.enroll("Cori", demo.enrolment("Cori")),
-            control.reload,
             lambda: control.rename("Cori", "Zoë"),
             lambda: daemon.send_signal(signal.SIGHUP),
             lambda: control.forget("Zoë"),
@@ -120,16 +128,18 @@ def soak(voices, daemon, hours, seed):
                 nodes = [node for node in nodes if node.send_round()]
                 status = catch_up(control, nodes)
             monologue.update(e["speaker"] for e in iter(lambda: steady.receive(0), None))
-            readings.append((daemon.memory_info().rss / 1e6, daemon.num_fds() - len(nodes)))
             if count % RELOAD_ROUNDS == 0:
                 next(changes)()
+                come_to_rest(control, nodes)
+                readings.append((daemon.memory_info().rss / 1e6, daemon.num_fds() - len(nodes)))
             if status["audio_s"] >= hours * 3600:
                 break
     for node in nodes:
         node.sender.close()
 
     quarters = np.array_split(np.array(readings), 4)
-    memory, descriptors = np.array([np.median(each, axis=0) for each in quarters]).T.tolist()
+    # A leak raises the least reading too, and nothing else does.
+    memory, descriptors = np.array([each.min(axis=0) for each in quarters]).T.tolist()
     return {
         "engine": status["engine"],
         "audio_hours": round(status["audio_s"] / 3600, 2),
@@ -143,7 +153,7 @@ def soak(voices, daemon, hours, seed):
 
 
 @click.command(help=__doc__)
-@click.option("--hours", default=24.0, show_default=True, help="Of audio, over all streams.")
+@click.option("--hours", type=click.FloatRange(1), default=24.0, help="Over all streams: 24.")
 @click.option("--seed", default=0)
 def main(hours, seed):
     began = time.monotonic()
