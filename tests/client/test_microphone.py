@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -113,6 +114,16 @@ def test_a_stall_is_reported_and_begins_a_new_run(plug_in):
         mic.server.send_signal(signal.SIGSTOP)
         assert "no audio" in news()
         mic.server.send_signal(signal.SIGCONT)
+        assert news() is None
+        assert news().run != before.run
+
+
+def test_a_sleep_of_the_machine_begins_a_new_run(plug_in, monkeypatch):
+    with plug_in() as mic, watched(mic.device) as news:
+        before = news()
+        later = SimpleNamespace(time=lambda: time.time() + 3600, monotonic=time.monotonic)
+        monkeypatch.setattr(microphone, "time", later)
+        assert "no audio" in news()
         assert news() is None
         assert news().run != before.run
 

@@ -76,6 +76,12 @@ def test_a_key_does_only_what_it_was_made_for(daemon, pair):
     assert {line["node"] for line in daemon.logs("key refused")} == {"hall", "tablet"}
 
 
+def test_a_key_cannot_continue_or_end_a_run_that_it_did_not_begin(daemon, pair):
+    with with_key(pair("hall")) as node, Peer(daemon.home.audio) as local:
+        assert local.refusals(audio("hall")) == []
+        assert node.refusals(audio("hall", TENTH), end("hall")) == ["taken"] * 2
+
+
 def test_revoking_shuts_open_connections_and_spares_the_other_keys(daemon, pair):
     gone, kept = pair("gone"), pair("kept")
     with (

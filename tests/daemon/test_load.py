@@ -94,6 +94,14 @@ def test_there_is_a_limit_on_streams_and_ended_ones_make_room():
     assert list(daemon.streams.live) == ["one more"]
 
 
+def test_runs_that_end_faster_than_they_are_closed_are_refused():
+    streams = Streams(Backlog())
+    with pytest.raises(Refusal, match="slow down"):
+        for run in range(33):
+            streams.hear(wire.Audio("a", run, 0, RATE, 1, "s16le", b"\0\0", v=1), Source(b"p"), 0)
+    assert run == 32
+
+
 def test_an_overloaded_daemon_says_what_it_drops_and_recovers(enrolled):
     names = [f"room {i}" for i in range(12)]
     tenths = messages("", clips.enrolment("John"))[:-1]

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 
 import pytest
 
@@ -39,11 +40,11 @@ def test_the_microphone_is_heard_beside_nodes_and_a_pause_closes_it(enrolled, mi
     with Daemon(enrolled, "--mic", mic.device, env=mic.env) as daemon:
         hears(daemon, mic, "Linda")
         assert named(daemon, "John") == "John"
-        with Peer(daemon.home.audio) as peer:
-            assert peer.refusals(audio("mic")) == ["taken"]
         assert recorders(mic) == 1
         daemon.control.pause()
         assert recorders(mic) == 0 and daemon.stream("mic") is None
+        time.sleep(1)  # in which a device that was wrongly reopened would show
+        assert recorders(mic) == 0 and daemon.control.status()["microphone"]["state"] == "paused"
         daemon.control.resume()
         hears(daemon, mic, "John")
         assert daemon.stop() == 0
@@ -79,3 +80,5 @@ def test_a_missing_device_is_an_error_at_a_terminal_and_awaited_by_a_service(enr
     with Daemon(enrolled, "--mic", "absent", env=supervised) as daemon:
         becomes(daemon, "lost")
         assert named(daemon, "John") == "John"
+        with Peer(daemon.home.audio) as peer:
+            assert peer.refusals(audio("mic")) == ["taken"]

@@ -92,6 +92,14 @@ def test_someone_forgotten_in_mid_speech_is_named_no_more(daemon):
     assert not any(b"John" in path.read_bytes() for path in daemon.home.data.glob("voices*"))
 
 
+def test_a_late_end_does_not_get_a_forgotten_name(daemon):
+    with Peer(daemon.home.audio) as peer:
+        peer.refusals(*messages("hall", clips.talk("John")))
+        assert peer.ask(end("hall"))["speaker"] == peer.ask(end("hall"))["speaker"] == "John"
+        daemon.control.forget("John")
+        assert "John" not in repr(peer.ask(end("hall")))
+
+
 def test_a_forgotten_voice_goes_even_if_the_reload_fails(daemon):
     daemon.home.config.write_text('model = "missing.onnx"')
     assert "missing.onnx" in run("speakers", "forget", "John", "--yes").refusal

@@ -236,6 +236,11 @@ def test_it_answers_only_on_loopback_with_its_token_host_and_origin(dashboard):
     assert (
         status(url.path) == status(url.path, Host="localhost:9", Origin="http://localhost:9") == 200
     )
+    (connection := http.client.HTTPConnection(url.netloc)).request("GET", url.path)
+    headers = connection.getresponse().headers
+    assert headers["Referrer-Policy"] == "no-referrer"  # The address holds the token.
+    for rule in ("default-src 'self'", "frame-ancestors 'none'"):
+        assert rule in headers["Content-Security-Policy"]
     assert status(url.path.rstrip("/")) == 302
     assert status(f"{url.path}../server.py") == status(f"{url.path}..%2fserver.py") == 404
     for leaf in ("", "live", "main.js"):

@@ -123,7 +123,7 @@ def test_member_names_never_reach_the_disk(home, tmp_path, monkeypatch):
 
 def test_a_compressed_archive_is_never_inflated(home, tmp_path):
     path = pack(tmp_path / "x.zip", manifest(entry()), {"a.wav": bytes(9999)}, zipfile.ZIP_DEFLATED)
-    assert "compressed" in run("speakers", "import", path).refusal
+    assert "has been compressed" in run("speakers", "import", path).refusal
 
 
 def test_a_newer_archive_is_refused_by_its_version(home, tmp_path):

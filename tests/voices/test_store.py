@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from spkd import SpkdError, Voices, demo
-from spkd.voices.database import FORMAT_VERSION
+from spkd.voices.database import FORMAT_VERSION, transaction
 from spkd.voices.recogniser import engine_for
 from spkd.voices.records import Addition, Recording
 from spkd.voices.store import open_store
@@ -162,6 +162,12 @@ def test_forgetting_leaves_no_trace_in_any_file(enrolled, tmp_path):
     after = every_byte(enrolled)
     assert not [piece for piece in pieces if piece in after]
     assert not [word for word in (b"wilhelmina", b"cordelia", b"her-memo") if word in after.lower()]
+
+
+def test_a_commit_is_synced_and_deletions_are_zeroed_even_if_no_scrub_can_follow(home):
+    with transaction(home / "voices.db", write=True) as db:
+        pragmas = db.execute("SELECT * FROM pragma_synchronous, pragma_secure_delete").fetchone()
+    assert pragmas == (3, 1)  # EXTRA, ON
 
 
 def test_no_name_survives_where_rows_have_moved_between_pages(home):
