@@ -12,7 +12,7 @@ from spkd.tracking.recogniser import Recogniser
 _MOST_S = 60
 _PIECE_BLOCKS = 15
 _FEWEST_PIECES = 3  # of either voice
-_ONE_VOICE_ABOVE = 0.58
+_ONE_VOICE_ABOVE = 0.52  # The least that one voice gave in 355 trials was 0.57.
 _MOST_RECORDINGS = 4
 
 
@@ -34,9 +34,9 @@ def _kinship(recogniser: Recogniser, recording: Floats) -> float:
     one, other = vectors[side], vectors[~side]
     if min(len(one), len(other)) < _FEWEST_PIECES:
         return 1.0
-    return float((one @ other.T).mean() / np.sqrt(_within(one) * _within(other)))
+    return float(np.median(one @ other.T) / np.sqrt(_within(one) * _within(other)))
 
 
 def _within(vectors: Floats) -> float:
-    """The mean cosine between different ones."""
-    return max(float((vectors @ vectors.T)[~np.eye(len(vectors), dtype=bool)].mean()), 1e-3)
+    """The median cosine between different ones: a sentence said twice would raise the mean."""
+    return max(float(np.median((vectors @ vectors.T)[~np.eye(len(vectors), dtype=bool)])), 1e-3)

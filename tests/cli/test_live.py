@@ -15,7 +15,7 @@ from spkd.dsp import RATE
 from spkd.voices.records import ENOUGH_SPEECH_S
 from tests import clips
 from tests.command import finish, run, start
-from tests.daemon.peers import talking
+from tests.daemon.peers import all_of, talking
 from tests.running import Daemon, eventually
 from tests.virtual_mic import VirtualMic
 
@@ -89,7 +89,7 @@ def test_enrolling_from_a_stream_stops_when_there_is_enough(daemon):
     assert "talk as you usually do" in process.stderr.readline()
     assert "waiting for the stream" in process.stderr.readline()
     with daemon.sender("kitchen") as sender:
-        for second in np.resize(clips.enrolment("Cori"), (100, RATE)):
+        for second in np.resize(all_of("Cori"), (100, RATE)):
             if process.poll() is None:
                 sender.send(second)
                 time.sleep(0.1)
