@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from spkd.daemon import systemd
 from spkd.daemon.logs import log
+from spkd.daemon.lull import Lull
 from spkd.daemon.run import Source
 from spkd.daemon.streams import Streams
 from spkd_client.microphone import Block, Microphone
@@ -63,7 +64,7 @@ class Capture:
 
         def capture() -> None:
             try:
-                microphone.relay(lambda block: on_loop(self._hear, block), patient)
+                microphone.relay(Lull(lambda blocks: on_loop(self._hear, blocks)).add, patient)
             except Exception as error:
                 on_loop(self._fail, error)
 
@@ -79,15 +80,14 @@ class Capture:
             self._end_stream()
             await asyncio.to_thread(thread.join, _CLOSING_S)
 
-    def _hear(self, block: Block) -> None:
+    def _hear(self, blocks: list[Block]) -> None:
         if self._state != "open":
             self._state, self._reason = "open", None
-            log.info("microphone open", device=self._device, rate=block.rate)
-        audio = Audio(
-            STREAM, block.run, block.offset, block.rate, block.channels, "s16le", block.pcm, v=1
-        )
-        with contextlib.suppress(Refusal):  # paused this instant, or no room for another stream
-            self._streams.hear(audio, _SOURCE, time.monotonic())
+            log.info("microphone open", device=self._device, rate=blocks[0].rate)
+        for run, offset, rate, channels, pcm, _ in blocks:
+            audio = Audio(STREAM, run, offset, rate, channels, "s16le", pcm, v=1)
+            with contextlib.suppress(Refusal):  # paused this instant, or no room for a stream
+                self._streams.hear(audio, _SOURCE, time.monotonic())
         self._wake.set()
 
     def _report(self, trouble: str | None) -> None:
