@@ -2,6 +2,7 @@
 
 import asyncio
 import http.client
+import os
 import re
 import shutil
 import signal
@@ -64,6 +65,25 @@ def press(page, name):
 
 def names(daemon):
     return {speaker["name"] for speaker in daemon.control.speakers()}
+
+
+def test_the_browser_gets_the_token_but_not_on_its_command_line(browser, home, monkeypatch):
+    (home / "xdg-open").write_text(
+        f'#!/bin/sh\necho "$1" > {home}/draft; mv {home}/draft {home}/told'
+    )
+    (home / "xdg-open").chmod(0o700)
+    monkeypatch.setenv("PATH", f"{home}:{os.environ['PATH']}")
+    monkeypatch.setenv("HOME", str(home))
+    with spkd("dashboard", "--port", 0, "--open") as running, browser.new_context() as context:
+        url = running.says(r"(http://\S+)\n")[1]
+        assert eventually((home / "told").exists)
+        told = (home / "told").read_text().strip()
+        assert url.split("/")[-2] not in told
+        [folder] = home.glob("spkd-dashboard-*")
+        assert folder.stat().st_mode & 0o077 == 0
+        (page := context.new_page()).goto(told)
+        page.wait_for_url(url)
+    assert not folder.exists()
 
 
 def test_it_shows_who_speaks_and_recovers_from_a_restart(daemon, dashboard, page):

@@ -1,5 +1,9 @@
 """`dashboard`"""
 
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
 import click
 
 from spkd_client.cli.program import examples, say
@@ -30,6 +34,11 @@ def dashboard(port: int, in_browser: bool) -> None:
     def on_ready(url: str) -> None:
         say(f"The dashboard is at {url}")
         if in_browser:
-            click.launch(url)
+            # Other users can read a command line, and confined browsers cannot read /tmp.
+            private = tempfile.TemporaryDirectory(prefix="spkd-dashboard-", dir=Path.home())
+            page = Path(stack.enter_context(private), "open.html")
+            page.write_text(f'<meta http-equiv="refresh" content="0; url={url}">')
+            click.launch(page.as_uri())
 
-    run_until_stopped(serve(port, on_ready))
+    with ExitStack() as stack:
+        run_until_stopped(serve(port, on_ready))
