@@ -31,7 +31,8 @@ class Credentials(msgspec.Struct, frozen=True):
     def load(cls, path: str | os.PathLike[str]) -> "Credentials":
         try:
             with Path(path).open("rb") as file:
-                return msgspec.json.decode(file.read(_MAX_FILE_BYTES), type=cls)
+                text = file.read(_MAX_FILE_BYTES).decode("utf-8-sig")
+            return msgspec.json.decode(text, type=cls)
         except OSError as error:
             problem = f"cannot read {path} ({error.strerror})"
         except (ValueError, RecursionError):

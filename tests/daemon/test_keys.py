@@ -166,6 +166,12 @@ def test_keys_added_at_once_are_all_kept(home):
     assert {keys.server_key for keys in made} == {stored.public_key}
 
 
+def test_a_credentials_file_that_an_editor_has_saved_still_opens(home, pair, tmp_path):
+    credentials = pair("kitchen")
+    (tmp_path / "saved.key").write_text(credentials.encode().decode(), "utf-8-sig", newline="\r\n")
+    assert Credentials.load(tmp_path / "saved.key") == credentials
+
+
 def test_a_spoilt_credentials_file_is_named(home, pair, tmp_path):
     whole = msgspec.to_builtins(pair("kitchen"))
     for content in (b"", b"[" * 10**6, msgspec.json.encode(whole | {"secret_key": "short"})):
