@@ -76,7 +76,7 @@ def draw(path):
         axes.loglog(counts, lags_s * 1000, style, label=label, markersize=4)
     axes.axhline(MOST_LAG_S * 1000, color="grey", linewidth=0.7)
     axes.set(xlabel="streams on one core", ylabel="p99 lag (ms)", ylim=(1, 2000))
-    axes.legend(frameon=False, loc="upper left")
+    axes.legend(frameon=False, loc="lower right")
     axes.figure.savefig(path, dpi=130)
 
 

@@ -76,7 +76,7 @@ def load(stage, engine, streams, seconds=30, speakers=59, message_s=0.1, rate=RA
 
 
 def most_held(stage, engine, report):
-    """Every outcome on the way up to the first count that is not held."""
+    """Every outcome on the way up to the first count that is not held, and one step back."""
     outcomes = [load(stage, engine, 1), load(stage, engine, {"gmm": 300, "neural": 20}[engine])]
     # Batches grow with the load, so this estimate is low.
     streams = outcomes[-1].streams / outcomes[-1].cpu * 0.8
@@ -84,7 +84,9 @@ def most_held(stage, engine, report):
         outcomes.append(load(stage, engine, round(streams)))
         report(outcomes[-1])
         streams *= 1.12
-    return outcomes
+    outcomes.append(load(stage, engine, (outcomes[-1].streams + outcomes[-2].streams) // 2))
+    report(outcomes[-1])
+    return sorted(outcomes, key=lambda outcome: outcome.streams)
 
 
 def _play(senders, listener, talks, size, rate):
