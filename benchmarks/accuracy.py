@@ -40,7 +40,12 @@ def halves(engine, people, speech):
         recogniser = Recogniser(engine, None, voices, tuning=heard.recogniser.tuning)
         carry = recogniser.carrier(heard.recogniser)
         utterances = [
-            replace(u, pieces=carry(u.pieces), others=list(map(carry, u.others)))
+            replace(
+                u,
+                pieces=carry(u.pieces),
+                glimpses=[(before, carry(row)) for before, row in u.glimpses],
+                whole=list(map(carry, u.whole)),
+            )
             for u in heard.utterances
             if half_of.get(u.person) != half
         ]

@@ -186,7 +186,7 @@ def rank(family, every_frame, tests, speakers):
     evidence = np.zeros((len(tests), first.width), np.float32)
     for row, clip in zip(evidence, tests, strict=True):
         if every_frame:
-            row[:] = hear(first.gallery, [list(block_rows(first.engine, analyse(clip)))])[0]
+            row[:] = hear(first.gallery, [list(block_rows(first.engine, analyse(clip)))], False)[0]
         elif (found := whole_evidence(first, clip)) is not None:
             row[:] = found[0]
     for label, recogniser in family.items():

@@ -7,9 +7,9 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from spkd.atomic import replacing
 from spkd.engines import load_engine
 from spkd.settings import chosen_model_link, suggestion
-from spkd.voices.atomic import replacing
 from spkd_client.errors import SpkdError
 from spkd_client.home import Home
 

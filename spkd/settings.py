@@ -21,7 +21,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     home: Home
     engine: str = "gmm"  # "neural" when there is an ONNX model
     model: Path | None = None
-    wrong_names: Annotated[float, msgspec.Meta(gt=0, le=0.2)] = 0.005
+    wrong_names: Annotated[float, msgspec.Meta(gt=0, le=0.2)] | None = None  # the engine's own
     noise_compensation: bool = False  # shows as `+compensated` after an LPC engine's name
     mic: str | None = None
     listen: str | None = None

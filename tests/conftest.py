@@ -18,13 +18,14 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _away_from_the_users_installation():
+def _away_from_the_users_installation(tmp_path_factory):
     """No test, and no process that it starts, sees the settings or voices of whoever runs it."""
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as folder:
         for variable in list(os.environ):
             if variable.startswith("SPKD_") and variable != "SPKD_TEST_DATA":
                 patch.delenv(variable)
         patch.setenv("SPKD_HOME", folder)
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
 
 

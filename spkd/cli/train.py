@@ -20,9 +20,9 @@ def train(folder: Path, noise: Path | None, output: Path) -> None:
     FOLDER has a subfolder of recordings for each of many speakers; a few seconds of each will do.
     To use the result, give its path as the `model` setting, and run `spkd model calibrate`.
     """
+    from spkd.atomic import replacing
     from spkd.lab import train as training
     from spkd.lab.corpus import read_noises
-    from spkd.voices.atomic import replacing
 
     if output.suffix != ".npz":
         raise SpkdError(f"{output}: the name of a background model must end in .npz")

@@ -10,8 +10,8 @@ from typing import Literal
 import msgspec
 import zmq
 
+from spkd.atomic import replacing
 from spkd.daemon.address import NODE_PORT, Address
-from spkd.voices.atomic import replacing
 from spkd_client.credentials import Credentials, Key
 from spkd_client.errors import SpkdError
 from spkd_client.home import Home

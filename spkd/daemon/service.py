@@ -171,7 +171,7 @@ class Service:
         roster = self._roster()
         log.info(event, **roster, **fields)
         if not self._recogniser.calibration:
-            log.warning("this model names nobody until `spkd model calibrate DIR` has run")
+            log.warning("this model names nobody until `spkd model calibrate FOLDER` has run")
         systemd.ready(f"{roster['speakers']} enrolled, engine {roster['engine']}")
         self._publish_status()
 

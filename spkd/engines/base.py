@@ -20,6 +20,7 @@ class Pieces:
 
     features: Floats  # (pieces, frames, features)
     audible: Flags  # (pieces, frames)
+    are_live: bool = False  # so a little precision may be given for speed
 
 
 class Gallery(ABC):
@@ -31,6 +32,7 @@ class Gallery(ABC):
 
     dimensions: int  # of a vector
     keeps_sums: bool  # if not, the vector says it all, and `sums` has no columns
+    needs_context = False  # speech tells more when it is heard whole than in pieces
 
     @abstractmethod
     def hear(self, batches: Sequence[Pieces]) -> tuple[Floats, Floats]:
@@ -44,6 +46,7 @@ class Gallery(ABC):
 class Engine(ABC):
     name: str
     identity: str  # fit for a file name; changes whenever voiceprints or scores would
+    wrong_names = 0.005  # the share of strangers' remarks that may get a name, unless it is set
 
     @abstractmethod
     def features(self, blocks: Blocks) -> Floats:

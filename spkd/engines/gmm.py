@@ -31,6 +31,7 @@ _CONDITIONS = (
     augment.random_room,
     noisy_room,
     lambda x, _: augment.sampled_at_8_khz(x),
+    lambda x, rng: augment.sampled_at_8_khz(hiss(18)(x, rng)),
     lambda x, rng: augment.sampled_at_8_khz(hiss(5)(x, rng)),
     lambda x, _: augment.band_limit(x, 300, 3400),  # a telephone
 )
@@ -55,6 +56,7 @@ def load(_name: str, model: Path | None) -> Engine:
 
 class GmmEngine(Engine):
     name = "gmm"
+    wrong_names = 0.01  # Held to less, it would name few people away from where they enrolled.
 
     def __init__(self, background: Background, identity: str) -> None:
         self.background = background

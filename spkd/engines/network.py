@@ -3,22 +3,32 @@
 import hashlib
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
+from onnxruntime import InferenceSession, SessionOptions
 
 from spkd.dsp import RATE, Floats
+from spkd.dsp.augment import random_place
 from spkd.dsp.frames import HAMMING, POVEY, power_spectra
-from spkd.dsp.mel import mel_filters, transform
+from spkd.dsp.mel import cosine_transform, mel_filters, transform
 from spkd.dsp.voicing import Blocks
+from spkd.engines.base import MODELS
+from spkd.engines.enrolment import speech_in
 from spkd.engines.prototypes import unit
+from spkd.engines.quantised import quantised
+from spkd_client.audiofile import read_audio
 from spkd_client.errors import SpkdError
 
 _MELS = 80
-_FILTERS = mel_filters(_MELS, 20, RATE / 2)
+_FILTERS = mel_filters(_MELS, 20, RATE / 2).astype(float)
+_DETAIL = cosine_transform(_MELS, _MELS)[:, 4:] @ cosine_transform(_MELS, _MELS)[:, 4:].T
+_SYLLABLE_FRAMES = 20
 _FLOOR = np.finfo(np.float32).eps
 _FRAMES_AT_ONCE = 400  # Larger batches spill from the cache, and swell the runtime's arena.
+_FAITHFUL = 0.97  # the mean cosine between the embeddings of a copy and of its original
 _THREADS = ThreadPoolExecutor(os.cpu_count(), "network")
 
 
@@ -26,13 +36,11 @@ class Network:
     def __init__(self, path: Path) -> None:
         if not path.is_file():
             raise SpkdError(f"the model {path} does not exist; `spkd model pull` gets one")
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # Whole batches side by side make better use of cores.
-        options.log_severity_level = 4
         try:
-            self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+            self._session = _open(path)
             self._read_metadata()
-            probe = self._run(np.random.RandomState(0).randn(1, 50, _MELS).astype(np.float32))
+            noise = np.random.RandomState(0).randn(1, 50, _MELS).astype(np.float32)
+            probe = self._run(self._session, self._centred(noise, False))
             [self.dimensions] = probe.shape[1:]
         except Exception as error:  # The runtime's errors share no other base.
             cause = str(error).strip().partition("\n")[0].rpartition(" : ")[2]
@@ -44,27 +52,54 @@ class Network:
         strongest = np.argsort(-abs(probe[0]))[:8]
         mark = f"{strongest.tolist()} {self._scale} {self._removes_mean}"
         self.fingerprint = hashlib.sha256(mark.encode()).hexdigest()[:12]
+        self._quick = self._quick_copy(path)
 
     def filter_banks(self, blocks: Blocks) -> Floats:
         power = blocks.power if self._window is POVEY else power_spectra(blocks.samples, HAMMING)
-        return np.asarray(np.log(np.maximum(transform(power, _FILTERS * self._scale**2), _FLOOR)))
+        # In single precision the last bit depends on the batch, and 8-bit layers would magnify it.
+        banks = transform(power.astype(float), _FILTERS) * self._scale**2
+        return np.log(np.maximum(banks.astype(np.float32), _FLOOR))
 
-    def embed(self, batches: list[Floats]) -> Floats:
+    def embed(self, batches: list[Floats], live: bool = False) -> Floats:
         """A unit vector for each piece in each (pieces, frames, _MELS), in order."""
         parts = [
             part
             for batch in batches
             for part in np.array_split(
-                batch, min(len(batch), -(-batch[..., 0].size // _FRAMES_AT_ONCE))
+                self._centred(batch, live),
+                min(len(batch), -(-batch[..., 0].size // _FRAMES_AT_ONCE)),
             )
         ]
         run = _THREADS.map if len(parts) > 1 and _cores() > 1 else map
-        return unit(np.concatenate(list(run(self._run, parts))))
+        session = self._quick if live else self._session
+        return unit(np.concatenate(list(run(partial(self._run, session), parts))))
 
-    def _run(self, banks: Floats) -> Floats:
-        if self._removes_mean:
-            banks = banks - banks.mean(axis=1, keepdims=True)
-        return np.asarray(np.nan_to_num(self._session.run(None, {self._input: banks})[0]))
+    def _centred(self, banks: Floats, live: bool) -> Floats:
+        """The mean of a syllable is less the channel's than the voice's, so some detail is kept."""
+        if not self._removes_mean:
+            return banks
+        mean = banks.mean(axis=1, keepdims=True, dtype=float)
+        if live:
+            mean -= mean @ _DETAIL * (_SYLLABLE_FRAMES / (_SYLLABLE_FRAMES + banks.shape[1]))
+        return np.asarray(banks - mean.astype(np.float32))
+
+    def _run(self, session: InferenceSession, banks: Floats) -> Floats:
+        return np.asarray(np.nan_to_num(session.run(None, {self._input: banks})[0]))
+
+    def _quick_copy(self, path: Path) -> InferenceSession:
+        """In 8 bits, if this network bears that on this processor; otherwise the original."""
+        heard = [batch for x in _sample_speech() for batch in speech_in(self.filter_banks, x, 6)]
+        pieces = self._centred(np.concatenate([batch.features[:, :50] for batch in heard]), True)
+        trial = pieces[:: len(pieces) // 6]
+        exact = unit(self._run(self._session, trial))
+        with suppress(Exception):  # The quantiser does not know every graph.
+            copy = quantised(path, [{self._input: piece[None]} for piece in pieces])
+            # Processors without VNNI overflow, unless they use slower arithmetic.
+            for careful in (False, True):
+                session = _open(copy, careful)
+                if np.vecdot(unit(self._run(session, trial)), exact).mean() > _FAITHFUL:
+                    return session
+        return self._session
 
     def _read_metadata(self) -> None:
         metadata = self._session.get_modelmeta().custom_metadata_map
@@ -77,6 +112,21 @@ class Network:
         self._scale = 32768 if is_wespeaker or metadata.get("normalize_samples") == "0" else 1
         removal = metadata.get("feature_normalize_type", "global-mean")
         self._removes_mean = is_wespeaker or removal == "global-mean"
+
+
+def _open(model: Path | bytes, careful: bool = False) -> InferenceSession:
+    options = SessionOptions()
+    options.intra_op_num_threads = 1  # Whole batches side by side make better use of cores.
+    options.log_severity_level = 4
+    options.add_session_config_entry("session.x64quantprecision", str(int(careful)))
+    return InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
+def _sample_speech() -> list[Floats]:
+    """A sentence in each of the demo's voices, as it is and in two other places."""
+    rng, clips = np.random.default_rng(0), sorted(MODELS.parent.glob("demo/clips/*-1.opus"))
+    spoken = [read_audio(clip, RATE) for clip in clips]
+    return spoken + [random_place(samples, rng) for samples in spoken * 2]
 
 
 def _cores() -> int:

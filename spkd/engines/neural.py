@@ -17,13 +17,14 @@ from spkd_client.errors import SpkdError
 _REVISION = 1  # raise it with any change to the features or the voiceprint
 _CONDITIONS = (as_recorded, hiss(5), noisy_room, augment.random_line)
 # Degraded speech is nearer to everyone else's, too.
-_HANDICAPS = np.array([0, 0.03, 0.03, 0.03], np.float32)
+_HANDICAPS = np.array([0, 0.05, 0.05, 0.03], np.float32)
 # The share of the recording in each prototype. What a line takes away, it takes every time.
 _AS_RECORDED = np.array([0.5, 0.5, 0.5, 0.25], np.float32)[:, None]
 _MOST_ENROLLED_S = 30
 _LONG, _SHORT = 30, 5  # blocks: a voice is enrolled as it is heard in a file, and as it is live
-_COHORT_DISCOUNT = 0.5
-_PLACE_DIMENSIONS, _SHARED_PLACE = 24, 0.08
+_SHORT_SHARE = 0.3
+_COHORT_DISCOUNT = 0.25
+_PLACE_DIMENSIONS, _SHARED_PLACE = 24, 0.04
 _WHITENING_FLOOR = 3  # times the mean variance: only the strongest directions are damped
 
 
@@ -47,7 +48,7 @@ class NeuralEngine(Engine):
         """The mean embedding under each condition, drawn towards that of the recording."""
         parts = enrolment.excerpts(recordings, _MOST_ENROLLED_S)
         means = np.array([self._mean(v, _LONG) for v in enrolment.versions(parts, _CONDITIONS)])
-        recorded = (means[0] + self._mean(parts, _SHORT)) / 2
+        recorded = means[0] + _SHORT_SHARE * (self._mean(parts, _SHORT) - means[0])
         means[~means.any(axis=1)] = recorded  # The condition left no speech.
         return np.asarray(means + _AS_RECORDED * (recorded - means)).ravel()
 
@@ -57,7 +58,8 @@ class NeuralEngine(Engine):
         for recordings in population:
             if parts := [part[: 4 * RATE] for part in enrolment.excerpts(recordings, 1)]:
                 moved = [augment.random_place(part, rng, noises) for part in parts]
-                heard += [self._mean(parts, _LONG), self._mean(moved, _LONG)]
+                pair = [self._mean(parts, _LONG), self._mean(moved, _LONG)]
+                heard += pair if all(mean.any() for mean in pair) else []
         centre = np.mean(heard, axis=0)
         variances, directions = np.linalg.eigh(np.cov(heard, rowvar=False))
         whitening = directions / np.sqrt(variances / variances.mean() / _WHITENING_FLOOR + 1)
@@ -77,7 +79,8 @@ class NeuralEngine(Engine):
         batches = [p.features for x in parts for p in enrolment.speech_in(self.features, x, blocks)]
         if not batches:
             return np.zeros(self._network.dimensions, np.float32)
-        return np.asarray(np.average(self._network.embed(batches), 0, _seconds(batches)))
+        embeddings = self._network.embed(batches, live=blocks == _SHORT)
+        return np.asarray(np.average(embeddings, 0, _seconds(batches)))
 
 
 def _seconds(batches: Sequence[Floats]) -> Floats:
@@ -86,6 +89,7 @@ def _seconds(batches: Sequence[Floats]) -> Floats:
 
 class _Embeddings(Gallery):
     keeps_sums = False
+    needs_context = True
 
     def __init__(self, network: Network, voiceprints: Sequence[Floats], tuning: Tuning) -> None:
         self._network, self.dimensions = network, network.dimensions
@@ -103,7 +107,8 @@ class _Embeddings(Gallery):
 
     def hear(self, batches: Sequence[Pieces]) -> tuple[Floats, Floats]:
         banks = [pieces.features for pieces in batches]
-        vectors = self._whitened(self._network.embed(banks)) * _seconds(banks)[:, None]
+        embeddings = self._network.embed(banks, batches[0].are_live)
+        vectors = self._whitened(embeddings) * _seconds(banks)[:, None]
         return vectors, vectors[:, :0]
 
     def compare(self, vectors: Floats, sums: Floats, frames: Floats) -> Floats:

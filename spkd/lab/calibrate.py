@@ -13,9 +13,9 @@ from spkd.dsp import Flags, Floats
 from spkd.dsp.survey import survey
 from spkd.engines import Engine, Population
 from spkd.lab.corpus import Person, read_people, utterances
+from spkd.lab.doubt import fit_doubt
 from spkd.lab.trials import NOBODY, Trials, Utterance, simulate
-from spkd.tracking import Recogniser
-from spkd.tracking.calibration import WRONG_NAMES, Calibration, Scale, scarcity
+from spkd.tracking.calibration import Calibration, Scale, scarcity
 from spkd.tracking.evidence import lengths, qualities
 from spkd.tracking.guests import SAME_ABOVE
 from spkd_client.errors import SpkdError
@@ -23,12 +23,10 @@ from spkd_client.errors import SpkdError
 FEWEST_SPEAKERS, _MOST_SPEAKERS = 12, 120
 _FEWEST_S = 20
 _RIVALS, _OTHERS = 8, 8  # of the wrong voices for each stretch: the closest, and some of the rest
-_HOUSEMATE = 4  # how much more a wrong voice counts if it was enrolled in the same home
 # A fit is best near the odds that it is made for. Names are given at long odds.
 _NAMING_PRIOR, _CONTINUITY_PRIOR, _REUNION_PRIOR = 0.02, 0.5, 0.1
 _TOO_LITTLE = "there is too little speech to calibrate on; add recordings of each speaker"
 _GUESTS_REUNITED = 0.7
-_ROSTERS, _ROSTER = 60, 10
 
 
 def calibrate(
@@ -69,25 +67,14 @@ def fit(trials: Trials) -> Calibration:
     recogniser = trials.recogniser
     tells_guests = bool((reunited > SAME_ABOVE).mean() > _GUESTS_REUNITED)
     identity, tuning = recogniser.engine.identity, recogniser.tuning
-    unset = np.zeros(len(WRONG_NAMES), np.float32)
     calibration = Calibration(
-        identity, tuning, naming, per_scarcity, unset, unset, continuity, reunion, tells_guests
+        identity, tuning, naming, per_scarcity, naming, continuity, reunion, tells_guests
     )
-    return _with_doubts(calibration, trials, rng)
-
-
-def stretches(utterance: Utterance, rng: Generator) -> list[Floats]:
-    """The evidence at a few moments of a turn, most of them early, when a name is in doubt."""
-    found = list(utterance.others)
-    for count in (1, 1, 2, 3, 5, 9):
-        if count <= len(utterance.pieces):
-            first = rng.integers(len(utterance.pieces) - count + 1) * (rng.random() < 0.6)
-            found.append(utterance.pieces[first : first + count].sum(axis=0))
-    return found
+    return replace(calibration, doubt=fit_doubt(calibration, trials, rng))
 
 
 def _fit_naming(trials: Trials, rng: Generator) -> tuple[Scale, Floats]:
-    heard = [(each, row) for each in trials.utterances for row in stretches(each, rng)]
+    heard = [(each, row) for each in trials.utterances for row in each.stretches(rng)]
     evidence = np.array([row for _, row in heard])
     person, home = np.array([(each.person, each.home) for each, _ in heard]).T[..., None]
     scores, is_own = trials.recogniser.scores(evidence), person == trials.person
@@ -95,7 +82,7 @@ def _fit_naming(trials: Trials, rng: Generator) -> tuple[Scale, Floats]:
 
     ranks = np.where(is_own, np.inf, -scores).argsort(axis=1).argsort(axis=1)
     chance = np.where(is_own | is_housemate | (ranks < _RIVALS), 1, _OTHERS / len(trials.person))
-    weights = (np.where(is_housemate, _HOUSEMATE, 1) / np.minimum(chance, 1)).astype(np.float32)
+    weights = np.asarray(1 / np.minimum(chance, 1), np.float32)
     rows, voices = np.nonzero(rng.random(scores.shape) < chance)
 
     found = qualities(evidence, lengths(evidence[:, trials.recogniser.vector]))
@@ -107,47 +94,23 @@ def _fit_naming(trials: Trials, rng: Generator) -> tuple[Scale, Floats]:
     return replace(scale, weights=fitted[:-1]), fitted[-1]
 
 
-def _with_doubts(calibration: Calibration, trials: Trials, rng: Generator) -> Calibration:
-    """Play everyone to rosters that lack them, and see how sure the wrong names get, and when."""
-    heard = [(each.person, row) for each in trials.utterances for row in stretches(each, rng)]
-    person, evidence = np.array([who for who, _ in heard]), np.array([row for _, row in heard])
-    found = qualities(evidence, lengths(evidence[:, trials.recogniser.vector]))
-    rows, chances = [], []
-    for _ in range(_ROSTERS):
-        chosen = rng.choice(len(trials.voices), _ROSTER, replace=False)
-        few = Recogniser(trials.recogniser.engine, calibration, [trials.voices[i] for i in chosen])
-        rows.append(np.flatnonzero(~np.isin(person, [NOBODY, *np.take(trials.person, chosen)])))
-        posterior = few.posterior(few.carrier(trials.recogniser)(evidence[rows[-1]]))
-        chances.append(posterior[:, :-1].max(axis=1).clip(1e-6, 1 - 1e-6))
-    against = np.log(1 / np.concatenate(chances) - 1)
-    terms = calibration.naming.terms(found)[np.concatenate(rows)]
-    risk = LogisticRegression(C=0.1, solver="newton-cholesky")
-    risk.fit(terms.astype(float), against <= (lenient := np.quantile(against, 0.03)))
-    per_risk = (lenient - np.quantile(against, 0.003)) / np.log(10)
-    latitude = (-per_risk * risk.coef_[0]).astype(np.float32)
-    doubts = np.exp(np.quantile(against - terms @ latitude, WRONG_NAMES)).astype(np.float32)
-    return replace(calibration, doubts=doubts, latitude=latitude)
-
-
 Pairs = tuple[Floats, Floats, Flags]  # two stretches of speech, and whether they are one person's
 
 
 def _continuations(heard: Sequence[Utterance], rng: Generator) -> Pairs:
-    """The speech so far, and then either its next piece or a housemate's first."""
+    """The speech so far, and then either what came next or as much of a housemate's."""
     pairs = []
     for together in _by_home(heard):
         for own in together:
             others = [other for other in together if other.person != own.person]
-            for end in range(1, len(own.pieces)) if others else ():
-                so_far = own.pieces[rng.integers(end) * (rng.random() < 0.5) : end].sum(axis=0)
-                other = others[rng.integers(len(others))]
-                openings = [other.pieces[0], *other.others[:-1]]
-                interruption = [*openings, *other.pieces][
-                    rng.integers(len(openings) + len(other.pieces))
-                ]
-                pairs += [(so_far, own.pieces[end], True), (so_far, interruption, False)]
-            for glimpse in own.others[1:-1] if others else ():
-                pairs.append((own.pieces[0], glimpse, True))
+            pieces = [piece for other in others for piece in other.pieces[1:]]
+            glimpses = [glimpse for other in others for _, glimpse in other.glimpses]
+            for following, rivals in (enumerate(own.pieces), pieces), (own.glimpses, glimpses):
+                for end, sequel in following:
+                    if end and rivals:
+                        so_far = own.pieces[rng.integers(end) * (rng.random() < 0.5) : end].sum(0)
+                        rival = rivals[rng.integers(len(rivals))]
+                        pairs += [(so_far, sequel, True), (so_far, rival, False)]
     return _columns(pairs)
 
 

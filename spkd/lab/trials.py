@@ -15,8 +15,9 @@ from spkd.dsp.survey import survey
 from spkd.engines import Engine, Tuning
 from spkd.lab.corpus import Person, utterances
 from spkd.tracking import Recogniser, Voice
-from spkd.tracking.cutter import LIVE, WHOLE
+from spkd.tracking.cutter import LIVE, WHOLE, Piece
 from spkd.tracking.ear import evidence_in
+from spkd.tracking.evidence import hear
 
 NOBODY = -1  # the speaker of a noise; the home of what was not recorded in one
 _HOUSEHOLD = 6
@@ -30,7 +31,17 @@ class Utterance:
     person: int
     home: int
     pieces: Floats  # (pieces, evidence), as heard live
-    others: list[Floats]  # evidence in the glimpses, and in a part that was heard whole
+    glimpses: list[tuple[int, Floats]]  # each with the number of pieces before it
+    whole: list[Floats]  # a part that was heard as a file is, if it held speech
+
+    def stretches(self, rng: Generator) -> list[Floats]:
+        """The evidence at a few moments of a turn, most of them early, when a name is in doubt."""
+        found = self.whole + [glimpse for _, glimpse in self.glimpses]
+        for count in (1, 1, 2, 3, 5, 9):
+            if count <= len(self.pieces):
+                first = rng.integers(len(self.pieces) - count + 1) * (rng.random() < 0.6)
+                found.append(self.pieces[first : first + count].sum(axis=0))
+        return found
 
 
 @dataclass
@@ -126,9 +137,18 @@ def _hear(
         return samples[first : first + int(seconds * RATE)]
 
     engine, gallery = recogniser.engine, recogniser.gallery
-    live = evidence_in(engine, gallery, cut(6), LIVE)
-    whole = evidence_in(engine, gallery, cut(0.5 * 12 ** rng.random()), WHOLE)
-    others = [piece.evidence for piece in live if piece.is_glimpse]
-    others += [np.sum([piece.evidence for piece in whole], axis=0)] if whole else []
-    pieces = [piece.evidence for piece in live if not piece.is_glimpse]
-    return Utterance(person, home, np.array(pieces), others) if pieces else None
+    pieces: list[Piece] = []
+    glimpses = []
+    for piece in evidence_in(engine, gallery, cut(6), LIVE):
+        if piece.is_glimpse:
+            glimpses.append((len(pieces), piece.evidence))
+        else:
+            pieces.append(piece)
+    parts = evidence_in(engine, gallery, cut(0.5 * 12 ** rng.random()), WHOLE)
+    whole = [np.sum([part.evidence for part in parts], axis=0)] if parts else []
+    evidence, joined = [piece.evidence for piece in pieces], int(rng.choice([1, 1, 1, 2, 2, 4]))
+    if gallery.needs_context and 1 < joined <= len(pieces):  # as when a turn is heard again
+        rows = [row for piece in pieces[:joined] for row in piece.rows]
+        evidence[:joined] = hear(gallery, [rows], live=True)
+        glimpses = [(max(0, before - joined + 1), glimpse) for before, glimpse in glimpses]
+    return Utterance(person, home, np.array(evidence), glimpses, whole) if pieces else None

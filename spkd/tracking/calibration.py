@@ -7,18 +7,16 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from spkd.atomic import replacing
 from spkd.dsp import Floats
 from spkd.engines import MODELS, Engine, Tuning
 from spkd.tracking.evidence import BLOCKS
 from spkd_client.errors import SpkdError
 
-# Shares of strangers' speech that get a name, when ten people are enrolled.
-WRONG_NAMES = (0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
-
 
 @dataclass(frozen=True)
 class Scale:
-    """A log-likelihood ratio is `slope * score + offset`, and both depend on qualities.
+    """A line, such as from a score to a log-likelihood ratio, that depends on qualities.
 
     Qualities are held to the range that was calibrated, so nothing is extrapolated.
     """
@@ -50,8 +48,7 @@ class Calibration:
     tuning: Tuning
     naming: Scale  # this speech is that enrolled voice
     per_scarcity: Floats  # what `scarcity` adds to that slope and offset
-    doubts: Floats  # the odds that a name may have against it, for each of WRONG_NAMES
-    latitude: Floats  # what `naming`'s terms add to their logarithm, to keep that share steady
+    doubt: Scale  # from the log of a share of wrong names to the log odds that a name may have
     continuity: Scale  # this piece goes on from that speech
     reunion: Scale  # these two turns of one stream are one person's
     tells_guests: bool  # `reunion` is sure enough to label strangers
@@ -61,17 +58,15 @@ class Calibration:
         for name in _SCALES:
             arrays |= {f"{name}.{key}": value for key, value in vars(getattr(self, name)).items()}
         path = folder / f"{self.identity}.calibration.npz"
-        with (draft := path.with_suffix(".new")).open("wb") as file:
+        with replacing(path) as file:
             np.savez(
                 file,
                 allow_pickle=False,
                 per_scarcity=self.per_scarcity,
-                doubts=self.doubts,
-                latitude=self.latitude,
                 tells_guests=self.tells_guests,
                 **arrays,
             )
-        return draft.replace(path)
+        return path
 
     @classmethod
     def load(cls, identity: str, path: Path) -> Self:
@@ -85,14 +80,12 @@ class Calibration:
                 identity,
                 under("tuning"),
                 per_scarcity=arrays["per_scarcity"],
-                doubts=arrays["doubts"],
-                latitude=arrays["latitude"],
                 tells_guests=bool(arrays["tells_guests"]),
                 **{name: Scale(**under(name)) for name in _SCALES},
             )
 
 
-_SCALES = ("naming", "continuity", "reunion")
+_SCALES = ("naming", "doubt", "continuity", "reunion")
 
 
 def find_calibration(engine: Engine, folder: Path | None = None) -> Calibration | None:

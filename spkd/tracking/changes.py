@@ -14,7 +14,7 @@ from spkd.tracking.cutter import Piece
 from spkd.tracking.evidence import BLOCKS
 from spkd.tracking.recogniser import Answer, Recogniser
 
-STARTS = 4
+STARTS = 3
 # A start's row: its log weight; a bit for each of the last pieces, lowest the latest, that is set
 # if a turn began there; the evidence; and the posterior over speakers that this gives.
 WEIGHT, CUTS, EVIDENCE = range(3)
@@ -22,11 +22,11 @@ _CUT_BITS = 16
 _IMPOSSIBLE = -1e4
 _PLAUSIBLE = np.log(0.25)
 _PAUSES_S = (0, 0.2, 0.5, 1, 2, 20)
-_CHANGE_AFTER_PAUSE = (0.05, 0.2, 0.5, 0.75, 0.85, 0.99)
+_CHANGE_AFTER_PAUSE = (0.1, 0.25, 0.5, 0.75, 0.85, 0.99)
 # Likeness to the turn so far, and agreement on who it is, tell partly the same thing.
 _LIKENESS, _AGREEMENT = 0.8, 1.0
-# In blocks. A mistake early in a turn is put right at once; a later one lasts.
-_DOUBT_BY_AGE = (6, 15, 35), (5, 1.1, 0.3)
+# By a turn's age in blocks. A mistake early in a turn is put right at once.
+_LENIENCY = (6, 20), (6, 1)
 _MOST_EARLY_DOUBT = 0.25
 _MEMORY_BLOCKS = 100  # older speech fades, so that a missed change is outgrown
 
@@ -48,9 +48,9 @@ def answers(recogniser: Recogniser, starts: Floats, held: Sequence[Answer]) -> l
     """Who speaks on each stream, wherever the turn began."""
     weights, (evidence, posterior) = np.exp(starts[..., WEIGHT]), parts(recogniser, starts)
     turns = evidence[np.arange(len(starts)), weights.argmax(axis=1)]
-    doubts = recogniser.doubts(turns)
-    by_age = np.vecdot(weights, np.interp(evidence[..., BLOCKS], *_DOUBT_BY_AGE))
-    doubts = np.minimum(doubts * by_age, np.maximum(doubts, _MOST_EARLY_DOUBT))
+    leniency = np.vecdot(weights, np.interp(evidence[..., BLOCKS], *_LENIENCY))
+    usual, allowed = recogniser.doubts(turns, np.array([np.ones_like(leniency), leniency]))
+    doubts = np.minimum(allowed, np.maximum(usual, _MOST_EARLY_DOUBT))
     return recogniser.answers((weights[:, None] @ posterior)[:, 0], doubts, held)
 
 
@@ -59,9 +59,12 @@ def likeliest(recogniser: Recogniser, starts: Floats) -> Floats:
     return parts(recogniser, starts[starts[:, WEIGHT].argmax()])[0]
 
 
+def likeliest_rows(starts: Floats) -> Floats:
+    return np.asarray(starts[np.arange(len(starts)), starts[..., WEIGHT].argmax(axis=1)])
+
+
 def likeliest_cuts(starts: Floats) -> list[int]:
-    best = starts[np.arange(len(starts)), starts[..., WEIGHT].argmax(axis=1), CUTS]
-    return list(map(int, best.tolist()))
+    return list(map(int, likeliest_rows(starts[..., :EVIDENCE])[:, CUTS].tolist()))
 
 
 def plausible_cuts(starts: Floats) -> int:
@@ -78,6 +81,12 @@ def carried(
     """One stream's starts, for another roster."""
     evidence = carry(parts(former, starts)[0])
     return np.concatenate([starts[:, :EVIDENCE], evidence, recogniser.posterior(evidence)], axis=1)
+
+
+def revise(recogniser: Recogniser, starts: Floats, streams: list[int], evidence: Floats) -> None:
+    """Replace, in place, what is known of the present turn of those streams."""
+    likeliest = starts[streams, :, WEIGHT].argmax(axis=1)
+    starts[streams, likeliest, EVIDENCE:] = np.hstack([evidence, recogniser.posterior(evidence)])
 
 
 def advance(recogniser: Recogniser, starts: Floats, pieces: Sequence[Piece]) -> None:

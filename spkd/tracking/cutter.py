@@ -23,11 +23,11 @@ class Pace:
     glimpses: tuple[int, ...]  # early looks at the first piece after a pause, not counted twice
     first: int
     later: int
-    stops_at_pauses: bool
+    is_live: bool  # so a pause ends a piece
 
 
-LIVE = Pace(glimpses=(2, 4), first=6, later=5, stops_at_pauses=True)
-WHOLE = Pace(glimpses=(), first=30, later=30, stops_at_pauses=False)
+LIVE = Pace(glimpses=(2, 4), first=6, later=5, is_live=True)
+WHOLE = Pace(glimpses=(), first=30, later=30, is_live=False)
 
 
 class Sign(enum.Enum):
@@ -42,7 +42,7 @@ class Piece:
     start: int  # in frames
     end: int
     pause: int  # frames of it, just before
-    rows: list[Floats]  # one for each block, until the piece is heard
+    rows: list[Floats]  # one for each block
     sound: list[Floats]
     is_glimpse: bool = False
     evidence: Floats = field(init=False)
@@ -134,7 +134,7 @@ class Cutter:
 
     def _wait(self, t: float, quiet: int) -> None:
         before, self._quiet = self._quiet, quiet
-        if before < PAUSE_FRAMES <= quiet and self._pace.stops_at_pauses:
+        if before < PAUSE_FRAMES <= quiet and self._pace.is_live:
             self._cut_short(t)
         if before < BREATH_FRAMES <= quiet:
             self._cue(t, Sign.HUSH)

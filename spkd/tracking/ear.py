@@ -66,12 +66,13 @@ def _listen_alike(engine: Engine, ears: Sequence[Ear]) -> None:
         ear.memory, ear.power = own_memory, power
 
 
-def weigh(gallery: Gallery, ears: Iterable[Ear]) -> list[Piece]:
+def weigh(gallery: Gallery, ears: Iterable[Ear], pace: Pace) -> list[Piece]:
     """Give the pieces among the ears' cues their evidence."""
     pieces = [cue for ear in ears for _, cue in ear.cutter.cues if isinstance(cue, Piece)]
     if pieces:
-        for piece, evidence in zip(pieces, hear(gallery, [p.rows for p in pieces]), strict=True):
-            piece.evidence, piece.rows = evidence, []
+        heard = hear(gallery, [piece.rows for piece in pieces], pace.is_live)
+        for piece, evidence in zip(pieces, heard, strict=True):
+            piece.evidence = evidence
     return pieces
 
 
@@ -81,4 +82,4 @@ def evidence_in(engine: Engine, gallery: Gallery, recording: Floats, pace: Pace)
     ear.intake.feed(recording)
     listen(engine, [ear])
     ear.cutter.finish(ear.intake.t)
-    return weigh(gallery, [ear])
+    return weigh(gallery, [ear], pace)

@@ -31,7 +31,7 @@ def block_rows(engine: Engine, blocks: Blocks) -> Floats:
     return np.concatenate([ratios.clip(-5, 3), flutter, blocks.audible, features], axis=1)
 
 
-def hear(gallery: Gallery, pieces: Sequence[Sequence[Floats]]) -> Floats:
+def hear(gallery: Gallery, pieces: Sequence[Sequence[Floats]], live: bool) -> Floats:
     """The evidence in each piece, given the rows of its blocks."""
     order = sorted(range(len(pieces)), key=lambda i: len(pieces[i]))
     tallies = np.ones((len(pieces), TALLIES), np.float32)
@@ -41,7 +41,7 @@ def hear(gallery: Gallery, pieces: Sequence[Sequence[Floats]]) -> Floats:
         count, frames = len(rows) // blocks, blocks * BLOCK_FRAMES
         audible = rows[:, _PER_BLOCK : _PER_BLOCK + BLOCK_FRAMES].reshape(count, frames) > 0
         features = rows[:, _PER_BLOCK + BLOCK_FRAMES :].reshape(count, frames, -1)
-        batches.append(Pieces(features, audible))
+        batches.append(Pieces(features, audible, live))
         own, done = tallies[done : done + count], done + count
         own[:, FRAMES], own[:, BLOCKS] = audible.sum(axis=1), blocks
         own[:, SNR:] = rows[:, :_PER_BLOCK].reshape(count, blocks, -1).sum(axis=1)

@@ -10,6 +10,7 @@ from spkd.tracking.cutter import LIVE, WHOLE, Piece
 from spkd.tracking.ear import Ear, listen, weigh
 from spkd.tracking.guests import Guests
 from spkd.tracking.recogniser import Answer, Recogniser
+from spkd.tracking.second_hearing import hear_again
 from spkd.tracking.stream import Event, Stream
 from spkd_client import limits
 from spkd_client.errors import SpkdError
@@ -23,7 +24,7 @@ class Pipeline:
 
     def __init__(self, recogniser: Recogniser, live: bool = True) -> None:
         self._recogniser = recogniser
-        self._live = live
+        self._pace = LIVE if live else WHOLE
         self._streams: dict[Stream, None] = {}
         self._fed: set[Stream] = set()
 
@@ -33,7 +34,7 @@ class Pipeline:
             raise SpkdError(
                 f"the rate must be {limits.MIN_RATE} to {limits.MAX_RATE} Hz, not {rate}"
             )
-        ear = Ear(LIVE if self._live else WHOLE, rate, offset)
+        ear = Ear(self._pace, rate, offset)
         stream = Stream(name, run, ear, changes.no_starts(self._recogniser), self._fed)
         stream.announce("started")
         self._streams[stream] = None
@@ -76,12 +77,13 @@ class Pipeline:
                 stream.ear.cutter.forget()
                 stream.starts, stream.total = changes.no_starts(recogniser), 0
                 stream.strangers.all.clear()
+                stream.recent.clear()
             stream.reconsider(recogniser)
 
     def _follow(self, streams: Sequence[Stream]) -> None:
         for first in range(0, len(streams), _STREAMS_AT_ONCE):
             some = streams[first : first + _STREAMS_AT_ONCE]
-            weigh(self._recogniser.gallery, [stream.ear for stream in some])
+            weigh(self._recogniser.gallery, [stream.ear for stream in some], self._pace)
             queues = {stream: self._pieces(stream) for stream in some}
             while due := [(s, *cue) for s, queue in queues.items() if (cue := next(queue, None))]:
                 self._advance(*zip(*due, strict=True))
@@ -94,9 +96,9 @@ class Pipeline:
             if isinstance(cue, Piece):
                 if not cue.is_glimpse:
                     stream.total = stream.total + cue.evidence
-                if self._live:
+                if self._pace.is_live:
                     yield t, cue
-            elif self._live:
+            elif self._pace.is_live:
                 stream.notice(self._recogniser, t, cue)
 
     def _advance(
@@ -105,6 +107,8 @@ class Pipeline:
         recogniser = self._recogniser
         starts: Floats = np.array([stream.starts for stream in streams])
         changes.advance(recogniser, starts, pieces)
+        if recogniser.gallery.needs_context:
+            hear_again(recogniser, starts, pieces, [stream.recent for stream in streams])
         held = [stream.held for stream in streams]
         answers = changes.answers(recogniser, starts, held)
         for stream, t, piece, answer, own, cuts in zip(

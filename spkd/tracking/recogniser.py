@@ -8,7 +8,7 @@ import numpy as np
 
 from spkd.dsp import Floats
 from spkd.engines import Engine, Tuning
-from spkd.tracking.calibration import WRONG_NAMES, Calibration, Scale, scarcity
+from spkd.tracking.calibration import Calibration, Scale, scarcity
 from spkd.tracking.cutter import WHOLE
 from spkd.tracking.ear import evidence_in
 from spkd.tracking.evidence import BLOCKS, FRAMES, TALLIES, lengths, qualities
@@ -23,6 +23,8 @@ _MEMBERS_PER_STRANGER = 3
 # A state that is held is dropped later than it was taken up, or it would flicker.
 _HELD_DOUBT = 1.5
 _MOST_DOUBT = 0.5  # No name is given at less than two to one.
+# By length in blocks, multiples of the tolerated share: a wrong name for long speech lasts.
+_LONG_SPEECH = (20, 40), (1, 0.4)
 _STRANGER_ABOVE, _STRANGER_HELD_ABOVE = 0.6, 0.4
 
 
@@ -58,7 +60,7 @@ class Recogniser:
         engine: Engine,
         calibration: Calibration | None,
         voices: Sequence[Voice],
-        wrong_names: float = 0.005,
+        wrong_names: float | None = None,
         tuning: Tuning | None = None,  # while the calibration is still being made
     ) -> None:
         self.engine = engine
@@ -75,9 +77,8 @@ class Recogniser:
         self._strangers = max(_FEWEST_STRANGERS, len(voices) / _MEMBERS_PER_STRANGER)
         odds = np.array([1] * len(voices) + [self._strangers], np.float32)
         self.prior = odds / odds.sum()
-        self._doubt = 0.0
+        self._wrong_names = wrong_names or engine.wrong_names
         if calibration:
-            self._doubt = float(np.interp(wrong_names, WRONG_NAMES, calibration.doubts))
             enrolled_s = np.array([voice.speech_s for voice in voices], np.float32)
             self._slopes, self._offsets = np.outer(calibration.per_scarcity, scarcity(enrolled_s))
 
@@ -133,13 +134,17 @@ class Recogniser:
         slope, offset = scale.line(heard)
         return np.asarray(np.maximum(slope, 0) * cosine + offset)
 
-    def doubts(self, evidence: Floats) -> Floats:
-        """For each turn, the odds that a name may have against it."""
+    def doubts(self, evidence: Floats, leniency: Floats | float = 1) -> Floats:
+        """For each turn, the odds that a name may have against it.
+
+        `leniency` multiplies the tolerated share of wrong names.
+        """
+        share = self._wrong_names * leniency * np.interp(evidence[:, BLOCKS], *_LONG_SPEECH)
         if not self.calibration:
-            return np.zeros(len(evidence), np.float32)
+            return np.zeros_like(share)
         heard = qualities(evidence, lengths(evidence[:, self.vector]))
-        latitude = self.calibration.naming.terms(heard) @ self.calibration.latitude
-        return np.asarray(self._doubt * np.exp(latitude))
+        slope, offset = self.calibration.doubt.line(heard)
+        return np.asarray(share ** np.maximum(slope, 0.1) * np.exp(offset))
 
     def answers(self, posterior: Floats, doubts: Floats, held: Sequence[Answer]) -> list[Answer]:
         """One for each row, where `held` is what was being said until now."""

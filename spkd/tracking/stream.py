@@ -30,6 +30,7 @@ class Stream:
         self.is_settled = True  # `held` rests on `starts`, and not on a glimpse beyond them
         self.total: Any = 0  # the evidence in all of the stream
         self.ledger = Ledger()
+        self.recent: list[Floats] = []  # the rows of the last blocks of speech
         self.strangers = Guests()
         self._guest: str | None = None
         self._open_turns_guest: str | None = None
@@ -114,6 +115,7 @@ class Stream:
         """Put a piece in its turn."""
         keeps_sound = recogniser.tells_guests and self.held.state != "known"
         piece.sound = [block.astype(np.float16) for block in piece.sound] if keeps_sound else []
+        piece.rows = []
         self._report(recogniser, self.ledger.add(recogniser, piece, cuts))
         if not cuts % 2 ** (len(self.ledger.waiting) + 1):  # so the open turn is the present one
             self._open_turns_guest = self._guest

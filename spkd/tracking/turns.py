@@ -8,12 +8,12 @@ import numpy as np
 from spkd.dsp import Floats
 from spkd.tracking.cutter import BREATH_FRAMES, Piece
 from spkd.tracking.evidence import BLOCKS, PIECES
-from spkd.tracking.recogniser import Recogniser
+from spkd.tracking.recogniser import SILENCE, Recogniser
 
 _HINDSIGHT = 4  # pieces
 _LONGEST_BLOCKS = 600  # A monologue is reported as it goes on.
 _SOUND_BLOCKS = 100  # 0.3 MB for a stream
-_LIKELY_SAME = 0.4
+_LIKELY_SAME = 0.9
 
 
 @dataclass(slots=True)
@@ -76,8 +76,12 @@ class Ledger:
             if cuts >> (len(self.waiting) - age) & 1:
                 break
             after = after + piece.evidence
-        if self.waiting[0].pause >= BREATH_FRAMES:  # It may be a reply, so nothing less will do.
-            name = recogniser.answer(turn.evidence).speaker
-            return name is not None and name == recogniser.answer(after).speaker
-        before, after = recogniser.posterior(np.array([turn.evidence, after]))[:, :-1]
-        return bool(before @ after > _LIKELY_SAME)
+        sides = np.array([turn.evidence, after])
+        posterior = recogniser.posterior(sides)
+        if posterior[0, :-1] @ posterior[1, :-1] <= _LIKELY_SAME:
+            return False
+        if self.waiting[0].pause < BREATH_FRAMES:
+            return True
+        # It may be a reply, so nothing less than a name on both sides will do.
+        one, other = recogniser.answers(posterior, recogniser.doubts(sides), [SILENCE] * 2)
+        return one.speaker is not None and one.speaker == other.speaker

@@ -15,8 +15,8 @@ from typing import Annotated, Any
 
 import msgspec
 
+from spkd.atomic import replacing
 from spkd.dsp import RATE
-from spkd.voices.atomic import replacing
 from spkd.voices.names import clean_name
 from spkd.voices.records import MAX_ADDITION_S, Addition
 from spkd_client.errors import SpkdError

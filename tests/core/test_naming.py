@@ -94,6 +94,15 @@ def test_a_shared_telephone_line_is_not_a_shared_voice(bench):
     assert (linda.speaker, cori.speaker) == ("Linda by phone", None)
 
 
+def test_real_strangers_on_the_members_telephone_line_are_not_named(bench, people):
+    def phoned(recordings):
+        return [band_limit(samples, 300, 3400) for samples in recordings]
+
+    voices = [bench.voice(f"{p.name} by phone", phoned(p.enrolment)) for p in people[:3]]
+    calls = phoned(test[: 3 * RATE] for person in people[3:43] for test in person.tests[:1])
+    assert sum(bool(answer.speaker) for answer in bench.knowing(*voices).identify(calls)) <= 1
+
+
 def test_a_stream_that_ends_in_mid_speech_gives_its_last_turn(bench):
     [turn] = of_type("turn", events(bench.knowing("John"), said("John")[: 2 * RATE]))
     assert (turn["speaker"], turn["end"]) == ("John", pytest.approx(2, abs=0.3))
@@ -113,6 +122,13 @@ def test_strangers_keep_their_guest_labels(neural):
 def test_two_voices_in_an_enrolment_are_noticed(bench):
     assert has_two_voices(bench.knowing(), [clips.taking_turns("Linda", "John")])
     assert not has_two_voices(bench.knowing(), [clips.enrolment("Linda"), clips.talk("Linda")])
+
+
+def test_one_voice_that_repeats_itself_is_not_taken_for_two(bench):
+    rng = np.random.default_rng(0)
+    for _ in range({"gmm": 20, "neural": 2}[bench.engine.name]):
+        again = np.resize(clips.enrolment("Cori"), rng.integers(22, 40) * RATE)
+        assert not has_two_voices(bench.knowing(), [again[rng.integers(RATE) :]])
 
 
 def test_real_people_are_named_and_real_strangers_are_not(bench, people):

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from spkd.voices.atomic import replacing
+from spkd.atomic import replacing
 
 
 def test_a_failure_leaves_the_former_file_and_nothing_else(tmp_path):
