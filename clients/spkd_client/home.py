@@ -40,7 +40,7 @@ class Home:
 
     @classmethod
     def find(cls) -> "Home":
-        """The home that commands act on: their own, unless only the system's daemon runs."""
+        """The home that commands act on: their own if it is served, or no system unit has run."""
         own = cls.own()
         if os.environ.get("SPKD_HOME") or not SYSTEM_HOME.runtime.is_dir() or own.is_served():
             return own

@@ -20,7 +20,7 @@ class Pieces:
 
     features: Floats  # (pieces, frames, features)
     audible: Flags  # (pieces, frames)
-    are_live: bool = False  # so a little precision may be given for speed
+    are_live: bool = False  # so they are short, and a little precision may be given for speed
 
 
 class Gallery(ABC):

@@ -21,7 +21,7 @@ from spkd.engines.enrolment import as_recorded, hiss, noisy_room, rumble
 from spkd.engines.prototypes import Prototypes, commonness, unit
 from spkd_client.errors import SpkdError
 
-_REVISION = 1  # raise it with any change to the features or the voiceprint
+_REVISION = 2  # raise it with any change to the features or the voiceprint
 _CONDITIONS = (
     as_recorded,
     hiss(18),

@@ -3,12 +3,10 @@
 import hashlib
 import os
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from onnxruntime import InferenceSession, SessionOptions
 
 from spkd.dsp import RATE, Floats
 from spkd.dsp.augment import random_place
@@ -18,7 +16,7 @@ from spkd.dsp.voicing import Blocks
 from spkd.engines.base import MODELS
 from spkd.engines.enrolment import speech_in
 from spkd.engines.prototypes import unit
-from spkd.engines.quantised import quantised
+from spkd.engines.runtime import open_session, quickest, run
 from spkd_client.audiofile import read_audio
 from spkd_client.errors import SpkdError
 
@@ -28,7 +26,6 @@ _DETAIL = cosine_transform(_MELS, _MELS)[:, 4:] @ cosine_transform(_MELS, _MELS)
 _SYLLABLE_FRAMES = 20
 _FLOOR = np.finfo(np.float32).eps
 _FRAMES_AT_ONCE = 400  # Larger batches spill from the cache, and swell the runtime's arena.
-_FAITHFUL = 0.97  # the mean cosine between the embeddings of a copy and of its original
 _THREADS = ThreadPoolExecutor(os.cpu_count(), "network")
 
 
@@ -37,11 +34,12 @@ class Network:
         if not path.is_file():
             raise SpkdError(f"the model {path} does not exist; `spkd model pull` gets one")
         try:
-            self._session = _open(path)
+            self._session = open_session(path)
             self._read_metadata()
             noise = np.random.RandomState(0).randn(1, 50, _MELS).astype(np.float32)
-            probe = self._run(self._session, self._centred(noise, False))
+            probe = run(self._session, self._centred(noise, False))
             [self.dimensions] = probe.shape[1:]
+            self._quick = quickest(path, self._session, self._sample_pieces())
         except Exception as error:  # The runtime's errors share no other base.
             cause = str(error).strip().partition("\n")[0].rpartition(" : ")[2]
             raise SpkdError(
@@ -52,7 +50,6 @@ class Network:
         strongest = np.argsort(-abs(probe[0]))[:8]
         mark = f"{strongest.tolist()} {self._scale} {self._removes_mean}"
         self.fingerprint = hashlib.sha256(mark.encode()).hexdigest()[:12]
-        self._quick = self._quick_copy(path)
 
     def filter_banks(self, blocks: Blocks) -> Floats:
         power = blocks.power if self._window is POVEY else power_spectra(blocks.samples, HAMMING)
@@ -70,9 +67,9 @@ class Network:
                 min(len(batch), -(-batch[..., 0].size // _FRAMES_AT_ONCE)),
             )
         ]
-        run = _THREADS.map if len(parts) > 1 and _cores() > 1 else map
+        spread = _THREADS.map if len(parts) > 1 and _cores() > 1 else map
         session = self._quick if live else self._session
-        return unit(np.concatenate(list(run(partial(self._run, session), parts))))
+        return unit(np.concatenate(list(spread(partial(run, session), parts))))
 
     def _centred(self, banks: Floats, live: bool) -> Floats:
         """The mean of a syllable is less the channel's than the voice's, so some detail is kept."""
@@ -83,50 +80,25 @@ class Network:
             mean -= mean @ _DETAIL * (_SYLLABLE_FRAMES / (_SYLLABLE_FRAMES + banks.shape[1]))
         return np.asarray(banks - mean.astype(np.float32))
 
-    def _run(self, session: InferenceSession, banks: Floats) -> Floats:
-        return np.asarray(np.nan_to_num(session.run(None, {self._input: banks})[0]))
-
-    def _quick_copy(self, path: Path) -> InferenceSession:
-        """In 8 bits, if this network bears that on this processor; otherwise the original."""
-        heard = [batch for x in _sample_speech() for batch in speech_in(self.filter_banks, x, 6)]
-        pieces = self._centred(np.concatenate([batch.features[:, :50] for batch in heard]), True)
-        trial = pieces[:: len(pieces) // 6]
-        exact = unit(self._run(self._session, trial))
-        with suppress(Exception):  # The quantiser does not know every graph.
-            copy = quantised(path, [{self._input: piece[None]} for piece in pieces])
-            # Processors without VNNI overflow, unless they use slower arithmetic.
-            for careful in (False, True):
-                session = _open(copy, careful)
-                if np.vecdot(unit(self._run(session, trial)), exact).mean() > _FAITHFUL:
-                    return session
-        return self._session
+    def _sample_pieces(self) -> Floats:
+        """Of a sentence in each of the demo's voices, as it is and in two other places."""
+        rng, clips = np.random.default_rng(0), sorted(MODELS.parent.glob("demo/clips/*-1.opus"))
+        spoken = [read_audio(clip, RATE) for clip in clips]
+        spoken += [random_place(samples, rng) for samples in spoken * 2]
+        heard = [batch for x in spoken for batch in speech_in(self.filter_banks, x, 6)]
+        return self._centred(np.concatenate([batch.features[:, :50] for batch in heard]), True)
 
     def _read_metadata(self) -> None:
         metadata = self._session.get_modelmeta().custom_metadata_map
-        [self._input] = (each.name for each in self._session.get_inputs())
+        [name] = (each.name for each in self._session.get_inputs())
         if metadata.get("framework") == "nemo" or int(metadata.get("sample_rate", RATE)) != RATE:
             raise ValueError("it needs another front end")
         # WeSpeaker trains with these, whatever the metadata of its files says.
-        is_wespeaker = metadata.get("framework") == "wespeaker" or self._input == "feats"
+        is_wespeaker = metadata.get("framework") == "wespeaker" or name == "feats"
         self._window = HAMMING if is_wespeaker else POVEY
         self._scale = 32768 if is_wespeaker or metadata.get("normalize_samples") == "0" else 1
         removal = metadata.get("feature_normalize_type", "global-mean")
         self._removes_mean = is_wespeaker or removal == "global-mean"
-
-
-def _open(model: Path | bytes, careful: bool = False) -> InferenceSession:
-    options = SessionOptions()
-    options.intra_op_num_threads = 1  # Whole batches side by side make better use of cores.
-    options.log_severity_level = 4
-    options.add_session_config_entry("session.x64quantprecision", str(int(careful)))
-    return InferenceSession(model, options, ["CPUExecutionProvider"])
-
-
-def _sample_speech() -> list[Floats]:
-    """A sentence in each of the demo's voices, as it is and in two other places."""
-    rng, clips = np.random.default_rng(0), sorted(MODELS.parent.glob("demo/clips/*-1.opus"))
-    spoken = [read_audio(clip, RATE) for clip in clips]
-    return spoken + [random_place(samples, rng) for samples in spoken * 2]
 
 
 def _cores() -> int:

@@ -1,4 +1,4 @@
-"""The `neural` engine: each piece passes a pretrained network once, and the embeddings add up."""
+"""The `neural` engine: each piece passes a pretrained network, and the embeddings add up."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +14,7 @@ from spkd.engines.network import Network
 from spkd.engines.prototypes import Prototypes, commonness, unit
 from spkd_client.errors import SpkdError
 
-_REVISION = 1  # raise it with any change to the features or the voiceprint
+_REVISION = 2  # raise it with any change to the features or the voiceprint
 _CONDITIONS = (as_recorded, hiss(5), noisy_room, augment.random_line)
 # Degraded speech is nearer to everyone else's, too.
 _HANDICAPS = np.array([0, 0.05, 0.05, 0.03], np.float32)
@@ -48,7 +48,7 @@ class NeuralEngine(Engine):
         """The mean embedding under each condition, drawn towards that of the recording."""
         parts = enrolment.excerpts(recordings, _MOST_ENROLLED_S)
         means = np.array([self._mean(v, _LONG) for v in enrolment.versions(parts, _CONDITIONS)])
-        recorded = means[0] + _SHORT_SHARE * (self._mean(parts, _SHORT) - means[0])
+        recorded = means[0] + _SHORT_SHARE * (self._mean(parts, _SHORT, live=True) - means[0])
         means[~means.any(axis=1)] = recorded  # The condition left no speech.
         return np.asarray(means + _AS_RECORDED * (recorded - means)).ravel()
 
@@ -75,11 +75,11 @@ class NeuralEngine(Engine):
     def gallery(self, voiceprints: Sequence[Floats], tuning: Tuning) -> Gallery:
         return _Embeddings(self._network, voiceprints, tuning)
 
-    def _mean(self, parts: Sequence[Floats], blocks: int) -> Floats:
+    def _mean(self, parts: Sequence[Floats], blocks: int, live: bool = False) -> Floats:
         batches = [p.features for x in parts for p in enrolment.speech_in(self.features, x, blocks)]
         if not batches:
             return np.zeros(self._network.dimensions, np.float32)
-        embeddings = self._network.embed(batches, live=blocks == _SHORT)
+        embeddings = self._network.embed(batches, live)
         return np.asarray(np.average(embeddings, 0, _seconds(batches)))
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from spkd.dsp import FRAME_S, Floats
+from spkd.dsp import FRAME_S, Floats, Indices
 from spkd.tracking.cutter import Piece
 from spkd.tracking.evidence import BLOCKS
 from spkd.tracking.recogniser import Answer, Recogniser
@@ -44,10 +44,14 @@ def parts(recogniser: Recogniser, starts: Floats) -> tuple[Floats, Floats]:
     return starts[..., EVIDENCE:end], starts[..., end:]
 
 
+def _likeliest(starts: Floats) -> tuple[Indices, Indices]:
+    return np.arange(len(starts)), starts[..., WEIGHT].argmax(axis=1)
+
+
 def answers(recogniser: Recogniser, starts: Floats, held: Sequence[Answer]) -> list[Answer]:
     """Who speaks on each stream, wherever the turn began."""
     weights, (evidence, posterior) = np.exp(starts[..., WEIGHT]), parts(recogniser, starts)
-    turns = evidence[np.arange(len(starts)), weights.argmax(axis=1)]
+    turns = evidence[_likeliest(starts)]
     leniency = np.vecdot(weights, np.interp(evidence[..., BLOCKS], *_LENIENCY))
     usual, allowed = recogniser.doubts(turns, np.array([np.ones_like(leniency), leniency]))
     doubts = np.minimum(allowed, np.maximum(usual, _MOST_EARLY_DOUBT))
@@ -60,11 +64,11 @@ def likeliest(recogniser: Recogniser, starts: Floats) -> Floats:
 
 
 def likeliest_rows(starts: Floats) -> Floats:
-    return np.asarray(starts[np.arange(len(starts)), starts[..., WEIGHT].argmax(axis=1)])
+    return np.asarray(starts[_likeliest(starts)])
 
 
 def likeliest_cuts(starts: Floats) -> list[int]:
-    return list(map(int, likeliest_rows(starts[..., :EVIDENCE])[:, CUTS].tolist()))
+    return list(map(int, starts[..., CUTS][_likeliest(starts)].tolist()))
 
 
 def plausible_cuts(starts: Floats) -> int:
@@ -98,7 +102,7 @@ def advance(recogniser: Recogniser, starts: Floats, pieces: Sequence[Piece]) -> 
     )
     heard, streams = np.array([piece.evidence for piece in pieces])[:, None], np.arange(len(pieces))
     change = np.interp([piece.pause * FRAME_S for piece in pieces], _PAUSES_S, _CHANGE_AFTER_PAUSE)
-    fresh_cuts = cuts[streams, weights.argmax(axis=1)] * 2 + 1
+    fresh_cuts = cuts[_likeliest(starts)] * 2 + 1
     weights += np.log1p(-change)[:, None]
     if recogniser.calibration:
         scale = recogniser.calibration.continuity

@@ -77,7 +77,6 @@ class Pipeline:
                 stream.ear.cutter.forget()
                 stream.starts, stream.total = changes.no_starts(recogniser), 0
                 stream.strangers.all.clear()
-                stream.recent.clear()
             stream.reconsider(recogniser)
 
     def _follow(self, streams: Sequence[Stream]) -> None:

@@ -121,6 +121,7 @@ class Stream:
             self._open_turns_guest = self._guest
 
     def end_turn(self, recogniser: Recogniser) -> None:
+        self.recent.clear()
         self._report(recogniser, self.ledger.flush(recogniser, changes.plausible_cuts(self.starts)))
 
     def _report(self, recogniser: Recogniser, turns: Iterable[Turn]) -> None:

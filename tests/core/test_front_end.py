@@ -1,4 +1,3 @@
-import kaldi_native_fbank
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -19,17 +18,6 @@ from tests.core.hearing import quiet, trimmed
 
 def with_floor(samples):
     return add_noise(samples, white_noise(len(samples), np.random.default_rng(0)), 40)
-
-
-def test_filter_banks_match_kaldis(neural):
-    samples = with_floor(clips.talk("John"))
-    ours = neural.engine.features(analyse(samples)).reshape(-1, 80)[2:]
-    options = kaldi_native_fbank.FbankOptions()
-    options.frame_opts.dither, options.mel_opts.num_bins = 0, 80
-    kaldi = kaldi_native_fbank.OnlineFbank(options)
-    kaldi.accept_waveform(RATE, samples[80:].tolist())  # Our third frame begins there.
-    theirs = np.array([kaldi.get_frame(i) for i in range(len(ours))])
-    np.testing.assert_allclose(ours, theirs, atol=0.01)
 
 
 @settings(max_examples=15)

@@ -1,8 +1,8 @@
 """`dashboard`"""
 
-import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 
@@ -34,11 +34,12 @@ def dashboard(port: int, in_browser: bool) -> None:
     def on_ready(url: str) -> None:
         say(f"The dashboard is at {url}")
         if in_browser:
-            # Other users can read a command line, and confined browsers cannot read /tmp.
-            private = tempfile.TemporaryDirectory(prefix="spkd-dashboard-", dir=Path.home())
-            page = Path(stack.enter_context(private), "open.html")
-            page.write_text(f'<meta http-equiv="refresh" content="0; url={url}">')
-            click.launch(page.as_uri())
+            with suppress(OSError):  # The address has been printed.
+                # Other users can read a command line, and confined browsers cannot read /tmp.
+                private = TemporaryDirectory(prefix="spkd-dashboard-", dir=Path.home())
+                page = Path(stack.enter_context(private), "open.html")
+                page.write_text(f'<meta http-equiv="refresh" content="0; url={url}">')
+                click.launch(page.as_uri())
 
     with ExitStack() as stack:
         run_until_stopped(serve(port, on_ready))

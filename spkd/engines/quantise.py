@@ -1,54 +1,31 @@
-"""Makes an 8-bit copy of a network, for the short pieces of live speech, and keeps it on disk."""
+"""Makes an 8-bit copy of a network, for the short pieces of live speech."""
 
-import hashlib
 import logging
 import math
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING
 
-import platformdirs
+import onnx
+from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 
-from spkd.atomic import replacing
 from spkd.dsp import Floats
-from spkd_client.errors import SpkdError
 
-if TYPE_CHECKING:
-    from onnx import GraphProto
-
-_RECIPE = 1  # raise it with any change below
 _WORTHWHILE_WEIGHTS = 16_000  # In smaller layers, converting costs as much as it saves.
 
 
-def quantised(path: Path, feeds: list[dict[str, Floats]]) -> bytes:
-    """`feeds` are typical inputs, from which the range of each layer is found."""
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    kept = platformdirs.user_cache_path("spkd") / f"{digest}-{_RECIPE}.onnx"
-    with suppress(OSError):
-        return kept.read_bytes()
-    copy = _quantise(path, feeds)
-    with suppress(OSError, SpkdError):  # Without a cache, the next start only takes longer.
-        kept.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with replacing(kept) as file:
-            file.write(copy)
-    return copy
-
-
-def _quantise(path: Path, feeds: list[dict[str, Floats]]) -> bytes:
-    import onnx
-    from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
-
-    model, remaining = onnx.load(path), iter(feeds)
+def quantise(path: Path, pieces: Floats) -> bytes:
+    """The range of each layer is found from the pieces."""
+    model = onnx.load(path)
+    feeds = ({model.graph.input[0].name: piece[None]} for piece in pieces)
     _pool_once(model.graph)
     with tempfile.TemporaryDirectory(prefix="spkd-") as folder, _quiet():
         quantize_static(
             model,
             copy := Path(folder, "copy.onnx"),
-            SimpleNamespace(get_next=lambda: next(remaining, None)),
+            SimpleNamespace(get_next=lambda: next(feeds, None)),
             QuantFormat.QOperator,
             per_channel=True,
             activation_type=QuantType.QUInt8,
@@ -57,8 +34,8 @@ def _quantise(path: Path, feeds: list[dict[str, Floats]]) -> bytes:
         return copy.read_bytes()
 
 
-def _pool_once(graph: "GraphProto") -> None:
-    """CAM++ adds a mean over all frames to one over each 2 s. In a short piece they are equal."""
+def _pool_once(graph: onnx.GraphProto) -> None:
+    """CAM++ adds a mean over all frames to one over each 2 s. Up to 2 s they are equal."""
     makers = {output: node.op_type for node in graph.node for output in node.output}
     for node in graph.node:
         if node.op_type == "Add" and list(map(makers.get, node.input)) == ["ReduceMean", "Slice"]:
@@ -71,7 +48,7 @@ def _pool_once(graph: "GraphProto") -> None:
             needed.update(node.input)
 
 
-def _heavy_nodes(graph: "GraphProto") -> list[str]:
+def _heavy_nodes(graph: onnx.GraphProto) -> list[str]:
     """The large convolutions, with what joins them. The first and the last need their precision."""
     shapes = {tensor.name: tensor.dims for tensor in graph.initializer}
     chosen, outputs = [], set()
@@ -82,6 +59,8 @@ def _heavy_nodes(graph: "GraphProto") -> list[str]:
         if joins or node.output[0] in heavy:
             chosen.append(node.name)
             outputs.add(node.output[0])
+    if not chosen:
+        raise ValueError("it has no large convolutions")
     return chosen
 
 
@@ -92,9 +71,9 @@ def _is_heavy(shape: Sequence[int]) -> bool:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The quantiser gives advice through the root logger."""
-    logging.disable(logging.WARNING)
+    """The quantiser gives advice to the root logger, which would then set itself up to print."""
+    logging.root.addHandler(handler := logging.NullHandler())
     try:
         yield
     finally:
-        logging.disable(logging.NOTSET)
+        logging.root.removeHandler(handler)
