@@ -46,7 +46,8 @@ class Gallery(ABC):
 class Engine(ABC):
     name: str
     identity: str  # fit for a file name; changes whenever voiceprints or scores would
-    wrong_names = 0.005  # the share of strangers' remarks that may get a name, unless it is set
+    # Unless it is set, the share of strangers' speech that may get a name: up to 2 s, and from 4 s.
+    wrong_names = 0.005, 0.005
 
     @abstractmethod
     def features(self, blocks: Blocks) -> Floats:

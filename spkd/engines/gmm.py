@@ -56,7 +56,8 @@ def load(_name: str, model: Path | None) -> Engine:
 
 class GmmEngine(Engine):
     name = "gmm"
-    wrong_names = 0.01  # Held to less, it would name few people away from where they enrolled.
+    # Long speech makes it too sure of a similar voice. Held to less, short speech is seldom named.
+    wrong_names = 0.01, 0.003
 
     def __init__(self, background: Background, identity: str) -> None:
         self.background = background

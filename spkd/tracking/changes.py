@@ -25,9 +25,9 @@ _PAUSES_S = (0, 0.2, 0.5, 1, 2, 20)
 _CHANGE_AFTER_PAUSE = (0.1, 0.25, 0.5, 0.75, 0.85, 0.99)
 # Likeness to the turn so far, and agreement on who it is, tell partly the same thing.
 _LIKENESS, _AGREEMENT = 0.8, 1.0
-# By a turn's age in blocks. A mistake early in a turn is put right at once.
-_LENIENCY = (6, 20), (6, 1)
-_MOST_EARLY_DOUBT = 0.25
+# By a turn's age in blocks. An early mistake is put right at once, and a later one lasts.
+_LENIENCY = (6, 20, 35), (6, 1, 0.55)
+_MOST_DOUBT = (6, 15), (0.25, 0.5)  # Leniency must not turn a first syllable into a guess.
 _MEMORY_BLOCKS = 100  # older speech fades, so that a missed change is outgrown
 
 
@@ -52,9 +52,10 @@ def answers(recogniser: Recogniser, starts: Floats, held: Sequence[Answer]) -> l
     """Who speaks on each stream, wherever the turn began."""
     weights, (evidence, posterior) = np.exp(starts[..., WEIGHT]), parts(recogniser, starts)
     turns = evidence[_likeliest(starts)]
-    leniency = np.vecdot(weights, np.interp(evidence[..., BLOCKS], *_LENIENCY))
-    usual, allowed = recogniser.doubts(turns, np.array([np.ones_like(leniency), leniency]))
-    doubts = np.minimum(allowed, np.maximum(usual, _MOST_EARLY_DOUBT))
+    # A geometric mean, so that a name which leans on the last turn gets little of the leniency.
+    leniency = np.prod(np.interp(evidence[..., BLOCKS], *_LENIENCY) ** weights, axis=1)
+    most = np.interp(turns[:, BLOCKS], *_MOST_DOUBT)
+    doubts = np.minimum(recogniser.doubts(turns, leniency), most)
     return recogniser.answers((weights[:, None] @ posterior)[:, 0], doubts, held)
 
 

@@ -23,8 +23,7 @@ _MEMBERS_PER_STRANGER = 3
 # A state that is held is dropped later than it was taken up, or it would flicker.
 _HELD_DOUBT = 1.5
 _MOST_DOUBT = 0.5  # No name is given at less than two to one.
-# By length in blocks, multiples of the tolerated share: a wrong name for long speech lasts.
-_LONG_SPEECH = (20, 40), (1, 0.4)
+_SHORT_AND_LONG_BLOCKS = 20, 40
 _STRANGER_ABOVE, _STRANGER_HELD_ABOVE = 0.6, 0.4
 
 
@@ -77,7 +76,7 @@ class Recogniser:
         self._strangers = max(_FEWEST_STRANGERS, len(voices) / _MEMBERS_PER_STRANGER)
         odds = np.array([1] * len(voices) + [self._strangers], np.float32)
         self.prior = odds / odds.sum()
-        self._wrong_names = wrong_names or engine.wrong_names
+        self._wrong_names = (wrong_names, wrong_names) if wrong_names else engine.wrong_names
         if calibration:
             enrolled_s = np.array([voice.speech_s for voice in voices], np.float32)
             self._slopes, self._offsets = np.outer(calibration.per_scarcity, scarcity(enrolled_s))
@@ -139,7 +138,7 @@ class Recogniser:
 
         `leniency` multiplies the tolerated share of wrong names.
         """
-        share = self._wrong_names * leniency * np.interp(evidence[:, BLOCKS], *_LONG_SPEECH)
+        share = leniency * np.interp(evidence[:, BLOCKS], _SHORT_AND_LONG_BLOCKS, self._wrong_names)
         if not self.calibration:
             return np.zeros_like(share)
         heard = qualities(evidence, lengths(evidence[:, self.vector]))

@@ -13,7 +13,7 @@ from spkd.tracking.recogniser import SILENCE, Recogniser
 _HINDSIGHT = 4  # pieces
 _LONGEST_BLOCKS = 600  # A monologue is reported as it goes on.
 _SOUND_BLOCKS = 100  # 0.3 MB for a stream
-_LIKELY_SAME = 0.9
+_LIKELY_SAME = 0.65
 
 
 @dataclass(slots=True)

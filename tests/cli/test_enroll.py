@@ -68,7 +68,7 @@ def test_short_files_count_together(home, tmp_path):
     assert done.status == 0 and "silence.wav: no speech" in done.err
 
 
-@pytest.mark.parametrize("voices", [("Linda", "John"), ("Linda", "Cori")], ids="+".join)
+@pytest.mark.parametrize("voices", [("Linda", "John"), ("John", "Cori")], ids="+".join)
 def test_two_voices_are_refused(home, tmp_path, voices):
     assert (
         "memo.wav: there are two voices"

@@ -1,7 +1,7 @@
 """Who is named, and who is not, in the cases where other products have gone wrong."""
 
 import json
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 import pytest
@@ -122,6 +122,16 @@ def test_strangers_keep_their_guest_labels(neural):
 def test_two_voices_in_an_enrolment_are_noticed(bench):
     assert has_two_voices(bench.knowing(), [clips.taking_turns("Linda", "John")])
     assert not has_two_voices(bench.knowing(), [clips.enrolment("Linda"), clips.talk("Linda")])
+
+
+def test_real_pairs_are_nearly_always_noticed_and_real_people_never_refused(gmm, people):
+    alone = [np.concatenate(person.enrolment)[: 20 * RATE] for person in people[:30]]
+    pairs = [
+        np.concatenate([x[first * RATE :][: 4 * RATE] for first in (0, 4, 8) for x in pair])
+        for pair in pairwise(alone)
+    ]
+    assert not any(has_two_voices(gmm.knowing(), [samples]) for samples in alone)
+    assert np.mean([has_two_voices(gmm.knowing(), [samples]) for samples in pairs]) > 0.8
 
 
 def test_one_voice_that_repeats_itself_is_not_taken_for_two(bench):

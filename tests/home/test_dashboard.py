@@ -81,7 +81,7 @@ def test_the_browser_gets_the_token_but_not_on_its_command_line(browser, home, m
         assert url.split("/")[-2] not in told
         [folder] = home.glob("spkd-dashboard-*")
         assert folder.stat().st_mode & 0o077 == 0
-        (page := context.new_page()).goto(told)
+        (page := context.new_page()).goto(f"file://{told}")
         page.wait_for_url(url)
     assert not folder.exists()
 

@@ -39,7 +39,7 @@ def dashboard(port: int, in_browser: bool) -> None:
                 private = TemporaryDirectory(prefix="spkd-dashboard-", dir=Path.home())
                 page = Path(stack.enter_context(private), "open.html")
                 page.write_text(f'<meta http-equiv="refresh" content="0; url={url}">')
-                click.launch(page.as_uri())
+                click.launch(str(page))
 
     with ExitStack() as stack:
         run_until_stopped(serve(port, on_ready))
