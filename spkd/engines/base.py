@@ -46,7 +46,7 @@ class Gallery(ABC):
 class Engine(ABC):
     name: str
     identity: str  # fit for a file name; changes whenever voiceprints or scores would
-    # Unless it is set, the share of strangers' speech that may get a name: up to 2 s, and from 4 s.
+    # Unless it is set, the share of strangers' speech that may get a name: up to 2 s, and from 3 s.
     wrong_names = 0.005, 0.005
 
     @abstractmethod

@@ -57,7 +57,7 @@ def load(_name: str, model: Path | None) -> Engine:
 class GmmEngine(Engine):
     name = "gmm"
     # Long speech makes it too sure of a similar voice. Held to less, short speech is seldom named.
-    wrong_names = 0.01, 0.003
+    wrong_names = 0.007, 0.0004
 
     def __init__(self, background: Background, identity: str) -> None:
         self.background = background

@@ -23,7 +23,7 @@ _MEMBERS_PER_STRANGER = 3
 # A state that is held is dropped later than it was taken up, or it would flicker.
 _HELD_DOUBT = 1.5
 _MOST_DOUBT = 0.5  # No name is given at less than two to one.
-_SHORT_AND_LONG_BLOCKS = 20, 40
+_SHORT_AND_LONG_BLOCKS = 20, 30
 _STRANGER_ABOVE, _STRANGER_HELD_ABOVE = 0.6, 0.4
 
 
