@@ -20,6 +20,7 @@ from spkd.lab.corpus import read_noises
 from spkd.tracking import Pipeline, Recogniser, Voice
 
 ROSTER = 10
+STRANGERS = 0.25  # the share that spkd expects, and so their weight where confidence is judged
 CONFIDENCES = (0.5, 0.8, 0.9, 0.95, 0.99, 1.01)
 rng = np.random.default_rng(0)
 tally = defaultdict(list)
@@ -78,12 +79,14 @@ def count(case, truth, said, roster, weight=1):
 
 def clips(case, recogniser, tests):
     answers = recogniser.identify([clip for _, clip in tests])
+    members = np.mean([name in recogniser.names for name, _ in tests])
     for (name, _), answer in zip(tests, answers, strict=True):
         count(case, name, answer.speaker, recogniser.names)
         if answer.state in ("known", "unknown"):
             truth = name if name in recogniser.names else None
             band = np.digitize(answer.confidence, CONFIDENCES)
-            tally[answer.state, band].append((answer.confidence, answer.speaker == truth))
+            weight = (1 - STRANGERS) / members if truth else STRANGERS / (1 - members)
+            tally[answer.state, band].append((answer.confidence, answer.speaker == truth, weight))
 
 
 def events_in(recogniser, samples, kind):
@@ -130,7 +133,10 @@ def main(stage, name):
             roster = members[first : first + ROSTER]
             others = [person for person in people if all(person is not each for each in roster)]
             voices = [voice(engine, p.name, [whole[p.name][: -10 * RATE]]) for p in roster]
-            clips("2 s, where they enrolled", Recogniser(engine, calibration, voices), held_back)
+            at_home = Recogniser(engine, calibration, voices)
+            clips("2 s, where they enrolled", at_home, held_back)
+            present = [replace(p, tests=[whole[p.name][-10 * RATE :]]) for p in members]
+            live("live, where they enrolled", at_home, *conversation(present, 300, rng))
             recogniser = Recogniser(
                 engine, calibration, [voice(engine, p.name, p.enrolment) for p in roster]
             )
@@ -155,7 +161,8 @@ def report(labelled):
         print(f"| {case} |", *(f"{100 * share:.1f} |" for share in shares))
     print("\n| state | answers | mean confidence | right |")
     for state, band in sorted(key for key in tally if key[0] in ("known", "unknown")):
-        stated, right = 100 * np.mean(tally[state, band], axis=0)
+        *columns, weights = np.array(tally[state, band]).T
+        stated, right = 100 * np.average(columns, axis=1, weights=weights)
         print(f"| `{state}` | {len(tally[state, band])} | {stated:.1f} | {right:.1f} |")
     for right, extra in labelled:
         print(f"guests: {100 * right:.0f}% under the right label, {extra:+} labels")
