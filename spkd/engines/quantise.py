@@ -22,8 +22,9 @@ def quantise(path: Path, pieces: Floats) -> bytes:
     feeds = ({model.graph.input[0].name: piece[None]} for piece in pieces)
     _pool_once(model.graph)
     with tempfile.TemporaryDirectory(prefix="spkd-") as folder, _quiet():
+        onnx.save(model, pruned := Path(folder, "pruned.onnx"))
         quantize_static(
-            model,
+            pruned,
             copy := Path(folder, "copy.onnx"),
             SimpleNamespace(get_next=lambda: next(feeds, None)),
             QuantFormat.QOperator,
