@@ -28,6 +28,7 @@ _LIKENESS, _AGREEMENT = 0.8, 1.0
 # By a turn's age in blocks. An early mistake is put right at once, and a later one lasts.
 _LENIENCY = (6, 20, 35), (6, 1, 0.55)
 _MOST_DOUBT = (6, 15), (0.25, 0.5)  # Leniency must not turn a first syllable into a guess.
+_DOUBT_AT_A_BREATH = 0.1  # A glimpse tells too little to take a name away lightly.
 _MEMORY_BLOCKS = 100  # older speech fades, so that a missed change is outgrown
 
 
@@ -48,7 +49,12 @@ def _likeliest(starts: Floats) -> tuple[Indices, Indices]:
     return np.arange(len(starts)), starts[..., WEIGHT].argmax(axis=1)
 
 
-def answers(recogniser: Recogniser, starts: Floats, held: Sequence[Answer]) -> list[Answer]:
+def answers(
+    recogniser: Recogniser,
+    starts: Floats,
+    held: Sequence[Answer],
+    glimpsed: Sequence[bool] = (False,),
+) -> list[Answer]:
     """Who speaks on each stream, wherever the turn began."""
     weights, (evidence, posterior) = np.exp(starts[..., WEIGHT]), parts(recogniser, starts)
     turns = evidence[_likeliest(starts)]
@@ -56,6 +62,8 @@ def answers(recogniser: Recogniser, starts: Floats, held: Sequence[Answer]) -> l
     leniency = np.prod(np.interp(evidence[..., BLOCKS], *_LENIENCY) ** weights, axis=1)
     most = np.interp(turns[:, BLOCKS], *_MOST_DOUBT)
     doubts = np.minimum(recogniser.doubts(turns, leniency), most)
+    is_breath = np.logical_and(glimpsed, [answer.state == "known" for answer in held])
+    doubts = np.maximum(doubts, _DOUBT_AT_A_BREATH * is_breath)
     return recogniser.answers((weights[:, None] @ posterior)[:, 0], doubts, held)
 
 

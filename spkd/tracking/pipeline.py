@@ -109,7 +109,7 @@ class Pipeline:
         if recogniser.gallery.needs_context:
             hear_again(recogniser, starts, pieces, [stream.recent for stream in streams])
         held = [stream.held for stream in streams]
-        answers = changes.answers(recogniser, starts, held)
+        answers = changes.answers(recogniser, starts, held, [piece.is_glimpse for piece in pieces])
         for stream, t, piece, answer, own, cuts in zip(
             streams, times, pieces, answers, starts, changes.likeliest_cuts(starts), strict=True
         ):
