@@ -10,8 +10,8 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
-from spkd.batch import Batch
 from spkd.dsp import RATE
+from spkd.offline.batch import FileBatch
 from spkd.settings import load_settings
 from spkd.tracking import Answer, Pipeline, Recogniser
 from spkd.tracking.stream import Event
@@ -126,12 +126,12 @@ class Voices:
 
     def identify(self, *paths: StrPath, channel: int | None = None) -> list[Answer]:
         """Who speaks in each file."""
-        batch = Batch([Path(path) for path in paths], channel)
+        batch = FileBatch([Path(path) for path in paths], channel)
         return [answer for _, answer in batch.identify(self.recogniser())]
 
     def label(self, *paths: StrPath, channel: int | None = None) -> Iterator[Event]:
         """The events that the daemon would publish on hearing the files."""
-        return Batch([Path(path) for path in paths], channel).label(self.recogniser())
+        return FileBatch([Path(path) for path in paths], channel).label(self.recogniser())
 
     def roster(self) -> Roster | RemoteRoster:
         return RemoteRoster(self.home, self.settings) if self.is_remote else Roster(self.settings)

@@ -14,7 +14,7 @@ from spkd_client.terminal import progress_bar
 
 if TYPE_CHECKING:
     from spkd.api import Voices
-    from spkd.batch import Batch
+    from spkd.offline.batch import FileBatch
     from spkd.tracking import Recogniser
     from spkd.voices.records import Speaker
 
@@ -82,9 +82,9 @@ def ready_recogniser(voices: "Voices") -> "Recogniser":
 @contextmanager
 def hearing(
     files: tuple[Path, ...], channel: int | None, engine: str | None
-) -> Iterator[tuple["Batch", "Recogniser"]]:
+) -> Iterator[tuple["FileBatch", "Recogniser"]]:
     """A batch that reports a bad file, goes on with the others, and fails at the end."""
-    from spkd.batch import Batch
+    from spkd.offline.batch import FileBatch
 
     failures = []
 
@@ -94,7 +94,7 @@ def hearing(
 
     recogniser = ready_recogniser(open_voices(engine))
     with progress_bar("Listening") as progress:
-        yield Batch(files, channel, progress, report), recogniser
+        yield FileBatch(files, channel, progress, report), recogniser
     if failures:
         raise click.exceptions.Exit(1)
     if not recogniser.calibration:

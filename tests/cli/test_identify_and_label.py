@@ -13,8 +13,8 @@ import pytest
 import soxr
 
 from spkd import Voices, demo
-from spkd.batch import Batch, stream_names
 from spkd.dsp import RATE
+from spkd.offline.batch import FileBatch, stream_names
 from tests import clips
 from tests.command import finish, run, start
 
@@ -155,12 +155,12 @@ def test_stream_names_are_valid_and_unique():
 
 
 def test_a_long_file_takes_no_more_memory_and_shows_progress(enrolled, tmp_path, monkeypatch):
-    monkeypatch.setattr("spkd.batch._STEP_S", 8)
+    monkeypatch.setattr("spkd.offline.batch._STEP_S", 8)
     recogniser, peaks = Voices().recogniser(), []
     for seconds in (20, 100):
         path = clips.write(tmp_path / "talk.wav", np.resize(clips.talk("John"), seconds * RATE))
         shares = []
-        batch = Batch([path], progress=lambda done, _, shares=shares: shares.append(done))
+        batch = FileBatch([path], progress=lambda done, _, shares=shares: shares.append(done))
         tracemalloc.start()
         assert sum(1 for _ in batch.label(recogniser)) > seconds
         peaks.append(tracemalloc.get_traced_memory()[1])
@@ -170,8 +170,8 @@ def test_a_long_file_takes_no_more_memory_and_shows_progress(enrolled, tmp_path,
 
 
 def test_a_file_past_the_limit_is_refused_after_its_first_step(enrolled, monkeypatch):
-    monkeypatch.setattr("spkd.batch._STEP_S", 2)
-    monkeypatch.setattr("spkd.batch.MAX_FILE_HOURS", 10 / 3600)
+    monkeypatch.setattr("spkd.offline.batch._STEP_S", 2)
+    monkeypatch.setattr("spkd.offline.batch.MAX_FILE_HOURS", 10 / 3600)
     done = run("label", demo.enrolment("John"))
     assert "is longer than" in done.refusal
     assert max(float(line.split("\t")[1]) for line in done.out.splitlines()) <= 2

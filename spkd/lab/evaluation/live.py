@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from spkd.batch import Batch
+from spkd.offline.batch import FileBatch
 from spkd.tracking import Recogniser
 from spkd.voices.names import name_key
 from spkd_client.errors import SpkdError
@@ -47,7 +47,7 @@ class Meeting:
         return sorted({name for _, _, name in self.reference if _key(name) not in known})
 
     def score(self, recogniser: Recogniser) -> list[Labelling]:
-        events = list(Batch([self.recording]).label(recogniser))
+        events = list(FileBatch([self.recording]).label(recogniser))
         decisions = [event for event in events if event["type"] == "decision"]
         held = [
             (now["t"], then["t"], who(now))

@@ -23,7 +23,7 @@ def _raise(error: SpkdError) -> None:
 
 
 @dataclass(frozen=True)
-class Batch:
+class FileBatch:
     """Files to be heard. A file that cannot be goes to `on_error`, and has no answer."""
 
     paths: Sequence[Path]

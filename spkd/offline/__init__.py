@@ -1,0 +1,1 @@
+"""Recognition in recorded files, without a daemon."""
