@@ -15,6 +15,7 @@ import numpy as np
 import soxr
 from scipy import stats
 
+from spkd.cli.progress import progress_bar
 from spkd.dsp import RATE, augment
 from spkd.dsp.voicing import analyse
 from spkd.engines import load_engine
@@ -27,7 +28,6 @@ from spkd.lab.evaluation.material import clips
 from spkd.lab.evaluation.trial import whole_evidence
 from spkd.tracking import Pipeline, Recogniser, Voice, find_calibration
 from spkd.tracking.evidence import block_rows, hear
-from spkd_client.terminal import progress_bar
 
 ENROLLED_S = 20  # The rest of the chapter is for tests.
 SOURCES = ("same chapter", "other chapters")

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from spkd.cli.progress import progress_bar
 from spkd_client.cli.program import remark
 from spkd_client.errors import SpkdError
-from spkd_client.terminal import progress_bar
 
 if TYPE_CHECKING:
     from spkd.api import Voices

@@ -6,9 +6,9 @@ from datetime import timedelta
 
 import click
 
+from spkd.cli.progress import progress_bar
 from spkd_client.cli.program import echo_json, examples, json_option, remark, say
 from spkd_client.control import Control
-from spkd_client.terminal import progress_bar
 from spkd_client.turns import heard
 from spkd_client.wire import Fields
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
+from spkd.cli.progress import progress_bar
 from spkd_client.cli.options import FOLDER, NEW_FILE
 from spkd_client.cli.program import examples, say
 from spkd_client.errors import SpkdError
-from spkd_client.terminal import progress_bar
 
 
 @click.command(epilog=examples("spkd train speakers --noise sounds --output background.npz"))

@@ -15,7 +15,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from spkd_client.dashboard.history import History
+from spkd.web.history import History
 from tests.clips import talk, whole_turn
 from tests.command import finish, start
 from tests.daemon.peers import all_of, talking

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spkd.bridges.broker import Account, Broker
+from spkd.bridges.discovery import Topics, slug
+from spkd.bridges.mqtt import MAX_DEVICES, Entities
 from spkd.dsp import RATE
-from spkd_client.bridges.broker import Account, Broker
-from spkd_client.bridges.discovery import Topics, slug
-from spkd_client.bridges.mqtt import MAX_DEVICES, Entities
 from tests.clips import taking_turns, talk
 from tests.command import run
 from tests.home.parts import Mosquitto, Watcher, spkd

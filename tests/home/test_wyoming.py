@@ -12,8 +12,8 @@ from wyoming.audio import AudioChunk, AudioStop
 from wyoming.client import AsyncTcpClient
 from wyoming.event import Event
 
+from spkd.bridges.relay import MAX_PART_BYTES
 from spkd.dsp import RATE
-from spkd_client.bridges.relay import MAX_PART_BYTES
 from spkd_client.pcm import encode_pcm
 from tests.clips import talk
 from tests.command import run

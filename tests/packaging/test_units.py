@@ -91,7 +91,7 @@ def test_a_unit_that_could_not_start_is_not_written(installed, words, cause):
 
 def test_a_bridge_is_installed_only_with_its_extra(installed, monkeypatch):
     assert run("service", "install", "wyoming").status == 0
-    monkeypatch.setitem(sys.modules, "spkd_client.bridges.broker", None)
+    monkeypatch.setitem(sys.modules, "spkd.bridges.broker", None)
     assert "[mqtt]" in run("service", "install", "mqtt").refusal
 
 

@@ -1,1 +1,1 @@
-"""The commands that need only the public sockets."""
+"""The commands of a node, and the plumbing that `spkd` shares with them."""

@@ -4,9 +4,9 @@ import asyncio
 import time
 from collections import Counter
 
-from spkd_client.aio import follow, side_by_side
+from spkd.aio import follow, side_by_side
+from spkd.web.history import WINDOW_S, History, Person
 from spkd_client.control import Control
-from spkd_client.dashboard.history import WINDOW_S, History, Person
 from spkd_client.errors import SpkdError
 from spkd_client.subscriber import Subscriber
 from spkd_client.wire import Fields

@@ -4,9 +4,9 @@ import asyncio
 import math
 import time
 
-from spkd_client.bridges import discovery
-from spkd_client.bridges.broker import Account, Broker
-from spkd_client.bridges.discovery import Topics, reading, sensor, timestamp
+from spkd.bridges import discovery
+from spkd.bridges.broker import Account, Broker
+from spkd.bridges.discovery import Topics, reading, sensor, timestamp
 from spkd_client.link import Notify
 from spkd_client.wire import Fields
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from spkd_client.aio import follow, side_by_side
-from spkd_client.bridges import discovery
-from spkd_client.bridges.broker import Account, Broker
-from spkd_client.bridges.discovery import Topics, label, reading, sensor, timestamp
+from spkd.aio import follow, side_by_side
+from spkd.bridges import discovery
+from spkd.bridges.broker import Account, Broker
+from spkd.bridges.discovery import Topics, label, reading, sensor, timestamp
 from spkd_client.link import CredentialsLike, Notify
 from spkd_client.subscriber import Subscriber
 from spkd_client.wire import Fields

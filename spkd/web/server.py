@@ -10,10 +10,10 @@ from pathlib import PurePath
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from spkd_client.aio import binding
+from spkd.aio import binding
+from spkd.web.board import Board
+from spkd.web.viewer import Viewer
 from spkd_client.control import Control
-from spkd_client.dashboard.board import Board
-from spkd_client.dashboard.viewer import Viewer
 
 _HOST = "127.0.0.1"
 # Any other name may be a stranger's, pointed at this machine. The port is free, for SSH tunnels.

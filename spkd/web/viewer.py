@@ -7,9 +7,9 @@ from typing import Literal
 import msgspec
 from aiohttp import WSMsgType, web
 
-from spkd_client.aio import side_by_side
-from spkd_client.dashboard.board import REFRESH_S, Board
-from spkd_client.dashboard.history import Person
+from spkd.aio import side_by_side
+from spkd.web.board import REFRESH_S, Board
+from spkd.web.history import Person
 from spkd_client.errors import SpkdError
 from spkd_client.wire import Fields
 

@@ -26,10 +26,10 @@ def dashboard(port: int, in_browser: bool) -> None:
     It is for this machine only. The address that it prints holds a token, new each time, and
     whoever has that can watch the streams and change the voices.
     """
-    from spkd_client.aio import run_until_stopped
+    from spkd.aio import run_until_stopped
 
     with needs_extra("dashboard"):
-        from spkd_client.dashboard.server import serve
+        from spkd.web.server import serve
 
     def on_ready(url: str) -> None:
         say(f"The dashboard is at {url}")

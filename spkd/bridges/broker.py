@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 import aiomqtt
 from aiomqtt.exceptions import MqttConnectError
 
-from spkd_client.aio import side_by_side
+from spkd.aio import side_by_side
 from spkd_client.errors import SpkdError
 from spkd_client.link import Notify
 from spkd_client.wire import Fields

@@ -12,9 +12,9 @@ from urllib.parse import urlsplit
 from wyoming.error import Error
 from wyoming.event import async_write_event
 
-from spkd_client.aio import binding
-from spkd_client.bridges.relay import Connection, Relay
-from spkd_client.bridges.utterance import Ears, Utterance
+from spkd.aio import binding
+from spkd.bridges.relay import Connection, Relay
+from spkd.bridges.utterance import Ears, Utterance
 from spkd_client.errors import SpkdError
 from spkd_client.link import Notify
 from spkd_client.turns import who

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from spkd_client.bridges.broker import Broker
+from spkd.bridges.broker import Broker
 from spkd_client.turns import who
 from spkd_client.wire import Fields
 

@@ -14,8 +14,8 @@ from spkd_client.cli.program import examples, remark
 from spkd_client.extras import needs_extra
 
 if TYPE_CHECKING:
-    from spkd_client.bridges.broker import Account
-    from spkd_client.bridges.discovery import Topics
+    from spkd.bridges.broker import Account
+    from spkd.bridges.discovery import Topics
 
 Work = Callable[[], Coroutine[None, None, object]]
 
@@ -28,7 +28,7 @@ def bridge() -> None:
 @bridge.result_callback()
 def _run(work: Work) -> None:
     """A bridge's command only prepares its work, so that `service` can check a unit with it."""
-    from spkd_client.aio import run_until_stopped
+    from spkd.aio import run_until_stopped
 
     run_until_stopped(work())
 
@@ -74,8 +74,8 @@ def _read_broker_options(
     broker: str, ca_file: Path | None, cert_file: Path | None, topic: str, discovery_prefix: str
 ) -> tuple["Account", "Topics"]:
     with needs_extra("mqtt"):
-        from spkd_client.bridges.broker import PASSWORD_VARIABLE, Account
-        from spkd_client.bridges.discovery import Topics
+        from spkd.bridges.broker import PASSWORD_VARIABLE, Account
+        from spkd.bridges.discovery import Topics
 
     password = os.environ.get(PASSWORD_VARIABLE) or None
     return Account.parse(broker, password, ca_file, cert_file), Topics(topic, discovery_prefix)
@@ -95,7 +95,7 @@ def mqtt(streams: tuple[str, ...], credentials: Path | None, **broker: Any) -> W
     """Publish each stream's speaker and turns over MQTT."""
     account, topics = _read_broker_options(**broker)
 
-    from spkd_client.bridges.mqtt import bridge_mqtt
+    from spkd.bridges.mqtt import bridge_mqtt
 
     return lambda: bridge_mqtt(account, topics, streams, credentials, remark)
 
@@ -156,18 +156,18 @@ def wyoming(
     if not allow and not ip_address(host).is_loopback:
         raise click.UsageError("Wyoming has no authentication, so name the peers with --allow")
 
-    from spkd_client.aio import side_by_side
-    from spkd_client.bridges.utterance import Ears
+    from spkd.aio import side_by_side
+    from spkd.bridges.utterance import Ears
     from spkd_client.credentials import Credentials
 
     with needs_extra("wyoming"):
-        from spkd_client.bridges.wyoming import Announcer, Proxy
+        from spkd.bridges.wyoming import Announcer, Proxy
 
     ears = Ears(stream, Credentials.load(credentials) if credentials else None, remark)
     sensor = None
     if broker["broker"]:
         account, topics = _read_broker_options(**broker)
-        from spkd_client.bridges.command_sensor import CommandSensor
+        from spkd.bridges.command_sensor import CommandSensor
 
         sensor = CommandSensor(account, topics, stream, remark)
     announcer = Announcer(wait / 1000, prefix, sensor.publish if sensor else None, remark)

@@ -8,8 +8,8 @@ from typing import TypeAlias, cast
 
 from wyoming.event import Event, async_read_event, async_write_event
 
-from spkd_client.aio import side_by_side
-from spkd_client.bridges.utterance import Ears, Utterance
+from spkd.aio import side_by_side
+from spkd.bridges.utterance import Ears, Utterance
 from spkd_client.errors import SpkdError
 
 Connection: TypeAlias = tuple[StreamReader, StreamWriter]
