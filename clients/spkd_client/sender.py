@@ -13,6 +13,7 @@ from spkd_client import limits, wire
 from spkd_client.errors import SpkdError
 from spkd_client.home import Home
 from spkd_client.link import CredentialsLike, Link, Notify
+from spkd_client.messages import Audio, End, Message
 from spkd_client.pcm import encode_pcm
 
 # Refusals that pass by themselves, so that a capture node outlives them.
@@ -86,7 +87,7 @@ class Sender:
         for start in range(0, len(pcm), most):
             piece = pcm[start : start + most]
             delivered &= self._deliver(
-                wire.Audio(
+                Audio(
                     self.stream, self.run, self.offset, self.rate, self.channels, self.format,
                     piece, sent=time.monotonic(), v=1,
                 )
@@ -106,7 +107,7 @@ class Sender:
         self._read_answers(0)
         if not self._greeted:
             self.wait(timeout)
-        if self._deliver(wire.End(self.stream, run, v=1)):
+        if self._deliver(End(self.stream, run, v=1)):
             while self.connected and (left := deadline - time.monotonic()) > 0:
                 for answer in self._read_answers(left):
                     if answer.get("run") != run:
@@ -120,9 +121,7 @@ class Sender:
         """End the run without waiting for its result, and disconnect."""
         if self.offset and not self._link.socket.closed:
             with contextlib.suppress(zmq.Again):
-                self._link.socket.send(
-                    wire.encode(wire.End(self.stream, self.run, v=1)), zmq.NOBLOCK
-                )
+                self._link.socket.send(wire.encode(End(self.stream, self.run, v=1)), zmq.NOBLOCK)
         self._link.close(linger_ms=1000)
 
     def _begin_run(self) -> None:
@@ -143,7 +142,7 @@ class Sender:
             self._read_answers(left)
         return self.connected
 
-    def _deliver(self, message: wire.Message) -> bool:
+    def _deliver(self, message: Message) -> bool:
         if not self.connected:
             return False
         # A burst waits for room in the queue, but a daemon that takes nothing is as good as gone.

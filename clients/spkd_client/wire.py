@@ -1,21 +1,19 @@
-"""The messages of the audio and events sockets, as docs/protocol.md describes them."""
+"""Encode and decode messages, and check the names in them."""
 
 import re
-from typing import Annotated, Any, Literal, TypeAlias
 
 import msgpack
 import msgspec
 
 from spkd_client import limits
 from spkd_client.errors import SpkdError
+from spkd_client.messages import Audio, End, Error, Ping
+from spkd_client.messages import Fields as Fields
+from spkd_client.messages import Format as Format
 
 VERSION = 1
 
-Format: TypeAlias = Literal["s16le", "f32le", "mulaw", "alaw"]
 SAMPLE_BYTES: dict[Format, int] = {"s16le": 2, "f32le": 4, "mulaw": 1, "alaw": 1}
-
-# What the daemon sends is an open map, so that an old client passes new fields along.
-Fields: TypeAlias = dict[str, Any]
 
 # Controls, line separators, lone surrogates, and what has a meaning in a topic.
 _NOT_IN_NAMES = re.compile("[/+#\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
@@ -30,31 +28,7 @@ class Refusal(SpkdError):
         self.stream = stream
 
     def encode(self) -> bytes:
-        return pack("error", code=self.code, reason=str(self), stream=self.stream)
-
-
-class Message(msgspec.Struct, tag_field="type", kw_only=True, gc=False):
-    v: Literal[1]
-
-
-class Audio(Message, tag="audio"):
-    stream: str
-    run: int  # picked anew whenever the capture restarts
-    offset: Annotated[int, msgspec.Meta(ge=0, le=limits.MAX_OFFSET)]  # samples per channel
-    rate: Annotated[int, msgspec.Meta(ge=limits.MIN_RATE, le=limits.MAX_RATE)]  # Hz
-    channels: Annotated[int, msgspec.Meta(ge=1, le=limits.MAX_CHANNELS)]
-    format: Format
-    pcm: bytes  # interleaved
-    sent: Annotated[float, msgspec.Meta(ge=0, le=1e12)] | None = None  # s, on a steady clock
-
-
-class End(Message, tag="end"):
-    stream: str
-    run: int
-
-
-class Ping(Message, tag="ping"):
-    pass
+        return encode(Error(self.code, str(self), self.stream))
 
 
 encode = msgspec.msgpack.encode

@@ -5,14 +5,16 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable
+from typing import Literal
 
 from spkd.daemon import systemd
 from spkd.daemon.logs import log
 from spkd.daemon.lull import Lull
 from spkd.daemon.run import Source
 from spkd.daemon.streams import Streams
+from spkd_client.messages import Audio, MicrophoneStatus
 from spkd_client.microphone import Block, Microphone
-from spkd_client.wire import Audio, Fields, Refusal
+from spkd_client.wire import Refusal
 
 STREAM = "mic"
 _SOURCE = Source(b"")  # no connection has an empty routing id
@@ -28,14 +30,14 @@ class Capture:
         self._running: tuple[Microphone, threading.Thread] | None = None
         self._wanted: tuple[str | None, bool] | None = None
         self._device: str | None = None
-        self._state = "paused"
+        self._state: Literal["opening", "open", "lost", "paused"] = "paused"
         self._reason: str | None = None
         self.failure: asyncio.Future[None] = self._loop.create_future()
 
-    def status(self) -> Fields | None:
+    def status(self) -> MicrophoneStatus | None:
         if self._device is None:
             return None
-        return {"device": self._device, "state": self._state, "reason": self._reason}
+        return MicrophoneStatus(self._device, self._state, self._reason)
 
     async def use(self, device: str | None, paused: bool = False) -> None:
         """Capture from this device, or from none. The former is closed when this returns."""

@@ -1,14 +1,15 @@
 """Number events and send them, and bring each new subscriber up to date."""
 
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 
 import zmq
 
 from spkd.daemon.door import Door, Options
+from spkd.daemon.run import Run
+from spkd.stamper import Stamper
 from spkd_client import limits, wire
-from spkd_client.wire import Fields
+from spkd_client.messages import Fields, Status, as_fields
 
 OPTIONS: Options = {
     zmq.XPUB_VERBOSE: 1,  # report every subscription, not only the first to a topic
@@ -22,32 +23,30 @@ _STATUS_TOPIC = wire.topic("status")
 # Subscribing again and again must not keep the daemon busy with snapshots.
 _GREETING_REST = 20  # times as long as the last greeting took
 _MAX_JOINS = 256
-# Names come and go, so counters are kept only for the most recent: twice the most that are live.
-_MAX_TOPICS = 3 * 2 * limits.MAX_STREAMS
 _MORE = int(zmq.SNDMORE)
 
 
 class Publisher:
-    def __init__(self, doors: Sequence[Door], status: Callable[[], Fields]) -> None:
+    def __init__(self, doors: Sequence[Door], status: Callable[[], Status]) -> None:
         self._doors = doors
         self._status = status
-        self._counts: OrderedDict[bytes, int] = OrderedDict()
+        self._stamper = Stamper()
         self._joined: set[bytes] = set()
         self._greeting_due = self._status_due = 0.0
         self.decisions: dict[str, Fields] = {}  # each open stream's present one
 
-    def publish(self, events: Iterable[Fields]) -> None:
-        for event in events:
+    def publish(self, events: Iterable[tuple[Run, Fields]]) -> None:
+        for run, event in events:
             kind, stream = event["type"], event["stream"]
             if kind == "decision":
                 self.decisions[stream] = event
             elif kind == "stream":
                 self.decisions.pop(stream, None)
-            self._send(wire.topic(kind, stream), event)
+            self._send(wire.topic(kind, stream), event, run.epoch)
 
     def publish_status(self) -> None:
         self._status_due = time.monotonic() + _STATUS_S
-        self._send(_STATUS_TOPIC, {"type": "status", **self._status()})
+        self._send(_STATUS_TOPIC, as_fields(self._status()))
 
     def watch(self) -> None:
         for door in self._doors:
@@ -85,11 +84,8 @@ class Publisher:
         if _STATUS_TOPIC.startswith(prefixes):
             self.publish_status()
 
-    def _send(self, topic: bytes, event: Fields) -> None:
-        seq = self._counts[topic] = self._counts.pop(topic, 0) + 1
-        if len(self._counts) > _MAX_TOPICS:
-            self._counts.popitem(last=False)
-        body = wire.encode({"v": wire.VERSION, **event, "time": time.time(), "seq": seq})
+    def _send(self, topic: bytes, event: Fields, epoch: float | None = None) -> None:
+        body = wire.encode(self._stamper.stamp(event, epoch))
         for door in self._doors:
             door.socket.send(topic, _MORE)
             door.socket.send(body)

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 
+import msgspec
 import zmq
 
 from spkd.daemon.door import Door, Options
@@ -11,7 +12,8 @@ from spkd.daemon.logs import throttled
 from spkd.daemon.run import Source
 from spkd.daemon.streams import Streams
 from spkd_client import limits, wire
-from spkd_client.wire import Audio, End, Fields, Refusal
+from spkd_client.messages import Audio, End, Error, Ping, Pong, Result
+from spkd_client.wire import Refusal
 
 # ZeroMQ counts a connection's queue in messages, so only a short one bounds its memory.
 _QUEUE_MESSAGES = 64
@@ -24,7 +26,7 @@ OPTIONS: Options = {
 _DRAIN_S = 0.04
 _CLOCK_DRIFT = 1e-3  # ten times that of a poor crystal
 _NOBLOCK = int(zmq.NOBLOCK)  # arithmetic on the enum costs as much as a receive
-_PONG = wire.pack("pong")
+_PONG = wire.encode(Pong())
 
 
 class Receiver:
@@ -71,7 +73,7 @@ class Receiver:
                 raise Refusal("bad_message", "a message is a single frame: send it from a DEALER")
             node = self._gate.node_of(frame) if self._gate else None
             message = wire.decode(frame.buffer)
-            if isinstance(message, wire.Ping):
+            if isinstance(message, Ping):
                 self._reply(connection, _PONG)
                 return
             if node and message.stream not in node.streams:
@@ -87,16 +89,15 @@ class Receiver:
         except Refusal as refusal:
             stream = refusal.stream and wire.make_stream_name(refusal.stream)
             fields = {"code": refusal.code, "reason": str(refusal), "stream": stream}
-            answering = {"run": message.run} if isinstance(message, End) else {}
-            self._reply(connection, wire.pack("error", **fields, **answering))
+            run = message.run if isinstance(message, End) else msgspec.UNSET
+            self._reply(connection, wire.encode(Error(refusal.code, str(refusal), stream, run)))
             if refusal.code != "paused":
                 self.refused[refusal.code] += 1
                 throttled.warning("message refused", **fields, node=node and node.name)
 
     def _finish(self, end: End, source: Source) -> None:
-        def answer(result: Fields) -> None:
-            reply = wire.pack("result", stream=end.stream, run=end.run, **result)
-            self._reply(source.connection, reply)
+        def answer(result: Result) -> None:
+            self._reply(source.connection, wire.encode(result))
 
         self._streams.finish(end, source, answer)
 

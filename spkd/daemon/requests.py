@@ -5,7 +5,7 @@ from typing import Annotated, TypeAlias
 import msgspec
 
 from spkd.voices.records import Addition, Recording
-from spkd_client.wire import Message
+from spkd_client.messages import Message
 
 Text = Annotated[str, msgspec.Meta(max_length=1024)]  # each use has a closer limit of its own
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from spkd_client.wire import Fields, Format
+from spkd_client.messages import Format, Result
 
 
 # These two are made for every message, and a Struct takes a fifth of a NamedTuple's time.
@@ -51,5 +51,5 @@ class Run:
     speech_s: float = 0.0
     guests: list[str] = field(default_factory=list)
     lag_s: float = 0.0
-    result: Fields | None = None
-    on_result: Callable[[Fields], None] | None = None
+    result: Result | None = None
+    on_result: Callable[[Result], None] | None = None

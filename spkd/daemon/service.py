@@ -27,8 +27,8 @@ from spkd.settings import Settings
 from spkd.tracking import Recogniser
 from spkd.voices.recogniser import Progress, load_recogniser, without_the_forgotten
 from spkd_client.errors import SpkdError
+from spkd_client.messages import Fields, LastReload, Status, as_fields
 from spkd_client.portaudio import import_pyaudio
-from spkd_client.wire import Fields
 
 _FIXED_AT_START = ("audio", "events", "listen", "metrics")
 _UNDECIDED = {"state": "silence", "speaker": None, "guest": None, "confidence": None}
@@ -53,7 +53,7 @@ class Service:
         self._started = time.time()
         self._version = version("spkd")
         self._generation = 1
-        self._last_reload: Fields | None = None
+        self._last_reload: LastReload | None = None
         self._reloading = asyncio.Lock()
         self._pause_marker = settings.home.data / "paused"  # so that no restart opens a microphone
 
@@ -79,7 +79,7 @@ class Service:
     def status(self) -> Fields:
         address = self._sockets.address
         return {
-            **self._summary(),
+            **{key: value for key, value in as_fields(self._summary()).items() if key != "type"},
             "streams": [self._stream_status(run) for run in self.streams.live.values()],
             "version": self._version,
             "pid": os.getpid(),
@@ -121,7 +121,7 @@ class Service:
             kept = {name: getattr(self.settings, name) for name in _FIXED_AT_START}
             await self._swap(recogniser)
             self.settings = msgspec.structs.replace(settings, **kept)
-            self._last_reload = {"ok": True, "time": time.time(), "reason": None}
+            self._last_reload = LastReload(True, time.time(), None)
             configure_logs(settings.log_level)
             await self.capture.use(settings.mic, self.streams.paused)
             self._announce("reloaded", needs_restart=needs_restart or None)
@@ -157,7 +157,7 @@ class Service:
     def _reload_failed(self, error: Exception) -> SpkdError:
         is_foreseen = isinstance(error, SpkdError | OSError)
         reason = str(error) if is_foreseen else repr(error)
-        self._last_reload = {"ok": False, "time": time.time(), "reason": reason}
+        self._last_reload = LastReload(False, time.time(), reason)
         log.error(
             "reload failed, serving as before",
             reason=reason,
@@ -186,15 +186,15 @@ class Service:
             "generation": self._generation,
         }
 
-    def _summary(self) -> Fields:
-        return {
+    def _summary(self) -> Status:
+        return Status(
             **self._roster(),
-            "streams": list(self.streams.live),
-            "paused": self.streams.paused,
-            "last_reload": self._last_reload,
-            "microphone": self.capture.status(),
-            "started": self._started,
-        }
+            streams=list(self.streams.live),
+            paused=self.streams.paused,
+            last_reload=self._last_reload,
+            microphone=self.capture.status(),
+            started=self._started,
+        )
 
     def _stream_status(self, run: Run) -> Fields:
         decision = self._publisher.decisions.get(run.name, _UNDECIDED)

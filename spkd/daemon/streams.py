@@ -7,20 +7,14 @@ from spkd.daemon.backlog import Backlog
 from spkd.daemon.logs import throttled
 from spkd.daemon.run import Run, Source
 from spkd_client import limits
+from spkd_client.messages import Audio, End, Result
 from spkd_client.pcm import is_finite
-from spkd_client.wire import SAMPLE_BYTES, Audio, End, Fields, Refusal, check_stream_name
+from spkd_client.wire import SAMPLE_BYTES, Refusal, check_stream_name
 
 # A sender may end runs faster than the core closes them; their ends cannot be shed.
 _MAX_RUNS_WAITING = 32
 # An `end` that comes after its stream timed out still gets the result.
 _RESULTS_KEPT = 256
-_NOTHING_HEARD: Fields = {
-    "state": "silence",
-    "speaker": None,
-    "confidence": 1.0,
-    "candidates": [],
-    "dropped_s": 0.0,
-}
 
 
 class Streams:
@@ -63,7 +57,7 @@ class Streams:
         self.audio_s += frames / run.rate
         self._backlog.add(run, offset, frames, pcm, now)
 
-    def finish(self, end: End, source: Source, on_result: Callable[[Fields], None]) -> None:
+    def finish(self, end: End, source: Source, on_result: Callable[[Result], None]) -> None:
         """End a run as its sender asks. The result follows once all of its audio is heard."""
         name = check_stream_name(end.stream)
         self._check_not_paused(name)
@@ -74,7 +68,7 @@ class Streams:
             run = None
         run = run or self._ended.get(name)
         if run is None or run.number != end.run or run.source.node != source.node:
-            on_result(_NOTHING_HEARD)
+            on_result(_silence(end))
         elif run.result:
             on_result(run.result)
         else:
@@ -88,7 +82,7 @@ class Streams:
     def expire(self, now: float) -> None:
         self.end_where(lambda run: now - run.heard_at >= limits.STREAM_TIMEOUT_S)
 
-    def closed(self, run: Run, result: Fields) -> None:
+    def closed(self, run: Run, result: Result) -> None:
         """The core has finished with a run."""
         self._unclosed -= 1
         run.result = result
@@ -151,6 +145,13 @@ class Streams:
     def _check_not_paused(self, name: str) -> None:
         if self.paused:
             raise Refusal("paused", "the daemon is paused: see `spkd resume`", name)
+
+
+def _silence(end: End) -> Result:
+    return Result(
+        stream=end.stream, run=end.run, state="silence", speaker=None, confidence=1.0,
+        candidates=[], dropped_s=0.0,
+    )  # fmt: skip
 
 
 def _taken(name: str) -> Refusal:

@@ -8,14 +8,14 @@ from spkd.daemon.take import Take
 from spkd.dsp import Floats
 from spkd.tracking import Pipeline, Recogniser, Stream
 from spkd_client.errors import SpkdError
+from spkd_client.messages import Fields, Result
 from spkd_client.pcm import decode_pcm
-from spkd_client.wire import Fields
 
 
 @dataclass
 class Outcome:
-    events: list[Fields] = field(default_factory=list)
-    results: list[tuple[Run, Fields]] = field(default_factory=list)
+    events: list[tuple[Run, Fields]] = field(default_factory=list)
+    results: list[tuple[Run, Result]] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -87,11 +87,9 @@ class Worker:
         self._add(events, outcome)
         opened.report()
         del self._open[opened.run.name]
-        result = {**asdict(answer), "dropped_s": opened.stream.dropped_s}
-        outcome.results.append((opened.run, result))
+        run, dropped_s = opened.run, opened.stream.dropped_s
+        result = Result(stream=run.name, run=run.number, dropped_s=dropped_s, **asdict(answer))
+        outcome.results.append((run, result))
 
     def _add(self, events: list[Fields], outcome: Outcome) -> None:
-        for event in events:
-            if event["type"] == "stream":
-                event["epoch"] = self._open[event["stream"]].run.epoch
-        outcome.events += events
+        outcome.events += [(self._open[event["stream"]].run, event) for event in events]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from spkd.stamper import Stamper
 from spkd.tracking import Answer, Pipeline, Recogniser, Stream
 from spkd.tracking.stream import Event
 from spkd_client import limits, wire
@@ -44,14 +45,10 @@ class FileBatch:
 
     def label(self, recogniser: Recogniser) -> Iterator[Event]:
         """The events that a daemon would publish if each file were a stream."""
-        counts: Counter[tuple[str, str]] = Counter()
-        epoch = time.time()
+        stamper, epoch = Stamper(), time.time()
         for events, _ in self._steps(Pipeline(recogniser, live=True)):
             for event in events:
-                topic = event["type"], event["stream"]
-                counts[topic] += 1
-                stamp = {"v": wire.VERSION, **event, "time": time.time(), "seq": counts[topic]}
-                yield stamp | {"epoch": epoch} if event["type"] == "stream" else stamp
+                yield stamper.stamp(event, epoch)
 
     def _steps(self, pipeline: Pipeline) -> Iterator[tuple[list[Event], dict[int, Answer | None]]]:
         """Each step's events, and the answers for the files that ended in it, by position."""

@@ -12,7 +12,8 @@ from spkd.daemon.backlog import Backlog
 from spkd.daemon.run import Source
 from spkd.daemon.streams import Streams
 from spkd.dsp import RATE
-from spkd_client import Refusal, limits, wire
+from spkd_client import Refusal, limits
+from spkd_client.messages import Audio
 from tests import clips
 from tests.daemon import hindered
 from tests.daemon.peers import TENTH, Peer, audio, end, messages, named, repeating, talking
@@ -31,7 +32,7 @@ class Simulation:
 
     def send(self, name, pcm, rate=RATE):
         offset = run.next_offset if (run := self.streams.live.get(name)) else 0
-        message = wire.Audio(name, 1, offset, rate, 1, "s16le", pcm, v=1)
+        message = Audio(name, 1, offset, rate, 1, "s16le", pcm, v=1)
         self.streams.hear(message, Source(b"peer"), self.now)
 
     def run(self, seconds, speeds):
@@ -98,7 +99,7 @@ def test_runs_that_end_faster_than_they_are_closed_are_refused():
     streams = Streams(Backlog())
     with pytest.raises(Refusal, match="slow down"):
         for run in range(33):
-            streams.hear(wire.Audio("a", run, 0, RATE, 1, "s16le", b"\0\0", v=1), Source(b"p"), 0)
+            streams.hear(Audio("a", run, 0, RATE, 1, "s16le", b"\0\0", v=1), Source(b"p"), 0)
     assert run == 32
 
 
