@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 EXTRAS := mic dashboard mqtt wyoming report
 
-.PHONY: demo test lint $(EXTRAS)
+.PHONY: demo test soak lint $(EXTRAS)
 
 demo: .venv/.has-core
 	$(BIN)/spkd demo
@@ -13,6 +13,10 @@ demo: .venv/.has-core
 # Tests that need PortAudio, a broker, a browser or real speech are skipped without them.
 test: .venv/.has-test
 	$(BIN)/pytest $(PYTEST_FLAGS)
+
+# Hours of sped-up audio through a real daemon. It fails if memory grows or audio is dropped.
+soak: .venv/.has-test
+	$(BIN)/python -m benchmarks.soak $(SOAK_FLAGS)
 
 lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check

@@ -1,1 +1,1 @@
-"""The daemon. Audio goes receiver > streams > backlog > worker > publisher, driven by the pump."""
+"""The daemon. The dispatcher moves audio: receiver > streams > backlog > worker > publisher."""

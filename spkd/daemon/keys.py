@@ -33,7 +33,7 @@ class Keys(msgspec.Struct):
 
 
 class Keyring:
-    """The keys file of one home. Each change is whole or absent, and waits for any other."""
+    """The keys file of one home. Changes are atomic, and serialised by a lock."""
 
     def __init__(self, home: Home) -> None:
         self._path = home.data / "keys.json"

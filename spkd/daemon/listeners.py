@@ -1,7 +1,7 @@
 """Claim a home, and the sockets on which the daemon listens.
 
-They are bound here and not by ZeroMQ, which would take a path from its owner without a word,
-leave its mode to the umask, and let go of a port in its own time.
+They are bound here and not by ZeroMQ, which would silently replace a path that is in use, leave
+its mode to the umask, and release a port asynchronously.
 """
 
 import fcntl

@@ -33,7 +33,7 @@ class _Throttled:
             log.warning(event, **fields)
 
     def tick(self, now: float) -> None:
-        """Own up to what was left out, once the minute is over."""
+        """Log how many lines were left out, once the minute is over."""
         if now >= self._window_ends:
             for event, lines in self._lines.items():
                 if lines > _LINES_PER_WINDOW:

@@ -1,4 +1,4 @@
-"""The daemon's life, from claiming its home to the last event."""
+"""Start the daemon, handle its signals, and shut it down."""
 
 import asyncio
 import gc
@@ -12,20 +12,20 @@ from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import partial
 from typing import Any
 
-from spkd.daemon import memory, systemd
-from spkd.daemon.control import serving_control
+from spkd.daemon import memory, sd_notify
+from spkd.daemon.application import Application, build_recogniser
+from spkd.daemon.control_server import serving_control
+from spkd.daemon.handlers import handle
 from spkd.daemon.listeners import claim, unix_listener
 from spkd.daemon.logs import configure_logs, log
-from spkd.daemon.methods import handle
-from spkd.daemon.service import Service, build_recogniser
 from spkd.daemon.sockets import Sockets
 from spkd.settings import Settings
 from spkd_client.errors import SpkdError
 
-# A thread that wants the interpreter waits this long for a busy one, many times in each decision.
-# At Python's 5 ms, a reload in the background would hold decisions up.
+# A thread waits this long for the GIL, many times in each decision. At Python's default of 5 ms,
+# a reload in the background would delay decisions.
 _SWITCH_INTERVAL_S = 0.0005
-# At Python's 700, a batch of many streams is collected several times in its short life.
+# At Python's default of 700, the garbage collector would run several times in each large batch.
 _ALLOCATIONS_PER_COLLECTION = 20_000
 
 
@@ -49,61 +49,65 @@ async def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> N
     handlers = {signal.SIGTERM: stopping, signal.SIGINT: stopping, signal.SIGHUP: hangup}
     for number, event in handlers.items():
         asyncio.get_running_loop().add_signal_handler(number, event.set)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, handlers)  # the command held them back until now
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, handlers)  # `spkd serve` blocked them until now
 
     try:
         with ExitStack() as cleanup:
             # Bound before the voices are read, so that a command that changes them meanwhile
-            # finds a daemon to tell. The others come after, or audio would grow old in them.
+            # finds a daemon to notify. The others come after, or audio would queue up in them.
             control = cleanup.enter_context(unix_listener(settings.home.control, settings.home))
             recogniser = await memory.large_job(partial(build_recogniser, settings, stopping))
             sockets = Sockets(settings, cleanup, wake.set)
-            service = Service(settings, read_settings, recogniser, sockets, wake, stopping)
+            app = Application(settings, read_settings, recogniser, sockets, wake, stopping)
             del recogniser  # or it would outlive every reload
-            await _run(service, control, stopping, hangup)
+            await _run(app, control, stopping, hangup)
     except SpkdError:
         if not stopping.is_set():
             raise
     finally:
         stopping.set()
-        signal.pthread_sigmask(signal.SIG_BLOCK, handlers)  # a second one must not spoil the exit
+        signal.pthread_sigmask(
+            signal.SIG_BLOCK, handlers
+        )  # a second signal must not abort the exit
 
 
 async def _run(
-    service: Service, control: socket.socket, stopping: asyncio.Event, hangup: asyncio.Event
+    app: Application, control: socket.socket, stopping: asyncio.Event, hangup: asyncio.Event
 ) -> None:
     async with AsyncExitStack() as cleanup:
-        if service.settings.metrics:
+        if app.settings.metrics:
             from spkd.daemon.metrics import serving_metrics  # most daemons need no web server
 
-            cleanup.enter_context(serving_metrics(service.settings.metrics, service.status))
-        cleanup.push_async_callback(service.capture.use, None)
+            cleanup.enter_context(serving_metrics(app.settings.metrics, app.status))
+        cleanup.push_async_callback(app.microphone.use, None)
         gc.freeze()  # Collections need not visit the libraries, which would take tens of ms.
         gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-        await service.start()
-        pump = asyncio.create_task(service.pump.run())
+        await app.start()
+        dispatcher = asyncio.create_task(app.dispatcher.run())
         try:
-            async with serving_control(control, partial(handle, service)):
+            async with serving_control(control, partial(handle, app)):
                 others: list[asyncio.Future[Any]] = [
                     asyncio.create_task(stopping.wait()),
-                    asyncio.create_task(_reload_on(hangup, service)),
-                    service.capture.failure,
+                    asyncio.create_task(_reload_on(hangup, app)),
+                    app.microphone.failure,
                 ]
-                done, _ = await asyncio.wait([pump, *others], return_when=asyncio.FIRST_COMPLETED)
-                systemd.stopping()
+                done, _ = await asyncio.wait(
+                    [dispatcher, *others], return_when=asyncio.FIRST_COMPLETED
+                )
+                sd_notify.stopping()
                 for other in others:
                     other.cancel()
                 for ended in done:
                     ended.result()
         finally:
-            service.pump.stop()
-            await pump
+            app.dispatcher.stop()
+            await dispatcher
 
 
-async def _reload_on(hangup: asyncio.Event, service: Service) -> None:
+async def _reload_on(hangup: asyncio.Event, app: Application) -> None:
     """However many signals come during one reload, they make one more."""
     while True:
         await hangup.wait()
         hangup.clear()
         with suppress(SpkdError):  # It is in the log and the status.
-            await service.reload()
+            await app.reload()

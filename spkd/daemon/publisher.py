@@ -1,12 +1,12 @@
-"""Number events and send them, and bring each new subscriber up to date."""
+"""Publish events, and send each new subscriber a snapshot."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
 
 import zmq
 
-from spkd.daemon.door import Door, Options
 from spkd.daemon.run import Run
+from spkd.daemon.watched_socket import Options, WatchedSocket
 from spkd.stamper import Stamper
 from spkd_client import limits, wire
 from spkd_client.messages import Fields, Status, as_fields
@@ -21,18 +21,18 @@ OPTIONS: Options = {
 _STATUS_S = 2.0
 _STATUS_TOPIC = wire.topic("status")
 # Subscribing again and again must not keep the daemon busy with snapshots.
-_GREETING_REST = 20  # times as long as the last greeting took
-_MAX_JOINS = 256
+_SNAPSHOT_PAUSE = 20  # times as long as the last snapshot took
+_MAX_SUBSCRIPTIONS = 256
 _MORE = int(zmq.SNDMORE)
 
 
 class Publisher:
-    def __init__(self, doors: Sequence[Door], status: Callable[[], Status]) -> None:
-        self._doors = doors
+    def __init__(self, sockets: Sequence[WatchedSocket], status: Callable[[], Status]) -> None:
+        self._sockets = sockets
         self._status = status
         self._stamper = Stamper()
-        self._joined: set[bytes] = set()
-        self._greeting_due = self._status_due = 0.0
+        self._subscribed: set[bytes] = set()
+        self._snapshot_due = self._status_due = 0.0
         self.decisions: dict[str, Fields] = {}  # each open stream's present one
 
     def publish(self, events: Iterable[tuple[Run, Fields]]) -> None:
@@ -49,35 +49,37 @@ class Publisher:
         self._send(_STATUS_TOPIC, as_fields(self._status()))
 
     def watch(self) -> None:
-        for door in self._doors:
-            door.watch()
+        for each in self._sockets:
+            each.watch()
 
-    def attend(self, now: float) -> bool:
+    def send_due(self, now: float) -> bool:
         """Send the status and the snapshots that are due, and say whether more is waiting."""
         if now >= self._status_due:
             self.publish_status()
-        more = self._note_joins()
-        if self._joined and now >= self._greeting_due:
-            self._greet(tuple(self._joined))
-            self._joined.clear()
-            self._greeting_due = now + min(1.0, (time.monotonic() - now) * _GREETING_REST)
-            more = self._note_joins()
+        more = self._read_subscriptions()
+        if self._subscribed and now >= self._snapshot_due:
+            self._send_snapshots(tuple(self._subscribed))
+            self._subscribed.clear()
+            self._snapshot_due = now + min(1.0, (time.monotonic() - now) * _SNAPSHOT_PAUSE)
+            more = self._read_subscriptions()
         return more
 
-    def _note_joins(self) -> bool:
+    def _read_subscriptions(self) -> bool:
         more = False
-        for door in self._doors:
-            for _ in range(_MAX_JOINS):
-                if not door.has_message():
+        for each in self._sockets:
+            for _ in range(_MAX_SUBSCRIPTIONS):
+                if not each.has_message():
                     break
-                change = door.socket.recv()
+                change = each.socket.recv()
                 if change.startswith(b"\1"):
-                    self._joined.add(change[1:] if len(self._joined) < _MAX_JOINS else b"")
+                    self._subscribed.add(
+                        change[1:] if len(self._subscribed) < _MAX_SUBSCRIPTIONS else b""
+                    )
             else:
                 more = True
         return more
 
-    def _greet(self, prefixes: tuple[bytes, ...]) -> None:
+    def _send_snapshots(self, prefixes: tuple[bytes, ...]) -> None:
         for stream, decision in self.decisions.items():
             if (topic := wire.topic("decision", stream)).startswith(prefixes):
                 self._send(topic, {**decision, "snapshot": True})
@@ -86,6 +88,6 @@ class Publisher:
 
     def _send(self, topic: bytes, event: Fields, epoch: float | None = None) -> None:
         body = wire.encode(self._stamper.stamp(event, epoch))
-        for door in self._doors:
-            door.socket.send(topic, _MORE)
-            door.socket.send(body)
+        for each in self._sockets:
+            each.socket.send(topic, _MORE)
+            each.socket.send(body)

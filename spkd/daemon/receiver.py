@@ -6,11 +6,11 @@ from collections import Counter
 import msgspec
 import zmq
 
-from spkd.daemon.door import Door, Options
-from spkd.daemon.gate import Gate
+from spkd.daemon.authenticator import Authenticator
 from spkd.daemon.logs import throttled
 from spkd.daemon.run import Source
 from spkd.daemon.streams import Streams
+from spkd.daemon.watched_socket import Options, WatchedSocket
 from spkd_client import limits, wire
 from spkd_client.messages import Audio, End, Error, Ping, Pong, Result
 from spkd_client.wire import Refusal
@@ -22,7 +22,7 @@ OPTIONS: Options = {
     # Up to here a message that is too large gets an answer. Beyond, ZeroMQ hangs up unread.
     zmq.MAXMSGSIZE: 2 * limits.MAX_MESSAGE_BYTES,
 }
-# However much is waiting, the core and the other sockets get their turn after this long.
+# However much is waiting, the core and the other sockets are served after this long.
 _DRAIN_S = 0.04
 _CLOCK_DRIFT = 1e-3  # ten times that of a poor crystal
 _NOBLOCK = int(zmq.NOBLOCK)  # arithmetic on the enum costs as much as a receive
@@ -30,22 +30,24 @@ _PONG = wire.encode(Pong())
 
 
 class Receiver:
-    """With a `gate`, every message must come from a key that may send it."""
+    """With an `authenticator`, every message must come from a key that may send it."""
 
-    def __init__(self, door: Door, streams: Streams, gate: Gate | None = None) -> None:
-        self._door = door
+    def __init__(
+        self, router: WatchedSocket, streams: Streams, authenticator: Authenticator | None = None
+    ) -> None:
+        self._router = router
         self._streams = streams
-        self._gate = gate
+        self._authenticator = authenticator
         self._in_refused_message = False
-        self._quickest: dict[bytes, tuple[float, float]] = {}  # transit time, and when it held
+        self._least_transit: dict[bytes, tuple[float, float]] = {}  # seconds, and when measured
         self.refused: Counter[str] = Counter()
 
     def watch(self) -> None:
-        self._door.watch()
+        self._router.watch()
 
     def drain(self) -> bool:
         """Read for a bounded time, and say whether more may be waiting."""
-        socket = self._door.socket
+        socket = self._router.socket
         until = time.monotonic() + _DRAIN_S
         count = 0
         while (now := time.monotonic()) < until:
@@ -53,7 +55,7 @@ class Receiver:
                 first = socket.recv(_NOBLOCK)
             except zmq.Again:
                 self._in_refused_message = False
-                # Behind a queue that was full there is more, which ZeroMQ needs a moment to fetch.
+                # If the queue was full, ZeroMQ needs a moment to fetch what waits behind it.
                 if count < _QUEUE_MESSAGES or not socket.poll(1):
                     return False
                 count = 0
@@ -71,7 +73,7 @@ class Receiver:
             if frame.more:
                 self._in_refused_message = True
                 raise Refusal("bad_message", "a message is a single frame: send it from a DEALER")
-            node = self._gate.node_of(frame) if self._gate else None
+            node = self._authenticator.node_of(frame) if self._authenticator else None
             message = wire.decode(frame.buffer)
             if isinstance(message, Ping):
                 self._reply(connection, _PONG)
@@ -83,7 +85,7 @@ class Receiver:
             source = Source(connection, node.name if node else None)
             if isinstance(message, Audio):
                 self._check_fresh(message, connection, now)
-                self._streams.hear(message, source, now)
+                self._streams.accept(message, source, now)
             else:
                 self._finish(message, source)
         except Refusal as refusal:
@@ -102,19 +104,19 @@ class Receiver:
         self._streams.finish(end, source, answer)
 
     def _check_fresh(self, audio: Audio, connection: bytes, now: float) -> None:
-        """The clocks differ by an unknown amount, so compare with the quickest message so far."""
+        """The clocks differ by an unknown amount, so compare with the least transit time so far."""
         if audio.sent is None:
             return
         transit = now - audio.sent
-        quickest, then = self._quickest.get(connection) or (transit, now)
-        quickest = min(transit, quickest + (now - then) * _CLOCK_DRIFT)
-        self._quickest[connection] = quickest, now
-        if len(self._quickest) > 2 * limits.MAX_STREAMS:
-            del self._quickest[next(iter(self._quickest))]
-        if transit - quickest > limits.MAX_DELAY_S:
+        least, then = self._least_transit.get(connection) or (transit, now)
+        least = min(transit, least + (now - then) * _CLOCK_DRIFT)
+        self._least_transit[connection] = least, now
+        if len(self._least_transit) > 2 * limits.MAX_STREAMS:
+            del self._least_transit[next(iter(self._least_transit))]
+        if transit - least > limits.MAX_DELAY_S:
             reason = "audio came too late to be live, and was dropped: check the network"
             raise Refusal("stale", reason, audio.stream)
 
     def _reply(self, connection: bytes, reply: bytes) -> None:
         # A ROUTER drops what a peer does not read, and never waits.
-        self._door.socket.send_multipart((connection, reply))
+        self._router.socket.send_multipart((connection, reply))

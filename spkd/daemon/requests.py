@@ -10,7 +10,7 @@ from spkd_client.messages import Message
 Text = Annotated[str, msgspec.Meta(max_length=1024)]  # each use has a closer limit of its own
 
 
-class Status(Message, tag="status"):
+class GetStatus(Message, tag="status"):
     pass
 
 
@@ -30,7 +30,7 @@ class Speakers(Message, tag="speakers"):
     pass
 
 
-class Speaker(Message, tag="speaker"):
+class GetSpeaker(Message, tag="speaker"):
     name: Text
 
 
@@ -89,8 +89,8 @@ class RevokeNode(Message, tag="revoke_node"):
 
 
 Request: TypeAlias = (
-    Status | Reload | Pause | Resume
-    | Speakers | Speaker | Rename | Forget | Undo
+    GetStatus | Reload | Pause | Resume
+    | Speakers | GetSpeaker | Rename | Forget | Undo
     | Enroll | EnrollStream | NameGuest | GetAddition | Restore
     | Nodes | AddNode | RevokeNode
 )  # fmt: skip

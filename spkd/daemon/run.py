@@ -11,13 +11,13 @@ from spkd_client.messages import Format, Result
 
 # These two are made for every message, and a Struct takes a fifth of a NamedTuple's time.
 class Source(msgspec.Struct, frozen=True, gc=False):
-    """Who sends. A routing id tells connections apart; only a key says whose they are."""
+    """Who sends. A routing id tells connections apart; only a key identifies a node."""
 
     connection: bytes
     node: str | None = None
 
 
-class Piece(msgspec.Struct, frozen=True, gc=False):
+class Chunk(msgspec.Struct, frozen=True, gc=False):
     offset: int  # frames since the run began
     frames: int
     pcm: bytes
@@ -36,16 +36,16 @@ class Run:
     epoch: float  # the Unix time of offset 0
     first_offset: int
     next_offset: int
-    heard_at: float
+    received_at: float
     ended: bool = False
     dropped_s: float = 0.0  # lost on the way, or shed here
 
-    # The backlog's
-    pieces: deque[Piece] = field(default_factory=deque)
+    # Kept by the backlog
+    chunks: deque[Chunk] = field(default_factory=deque)
     queued_bytes: int = 0
-    due: float = 0.0  # when its newest audio would have come at the pace of speech
+    due: float = 0.0  # when its newest audio would have come in real time
 
-    # What the core last said
+    # Kept by the worker
     t: float = 0.0
     level_db: float | None = None
     speech_s: float = 0.0

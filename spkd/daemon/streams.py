@@ -28,7 +28,7 @@ class Streams:
         self.audio_s = 0.0
         self.lost_s = 0.0
 
-    def hear(self, audio: Audio, source: Source, now: float) -> None:
+    def accept(self, audio: Audio, source: Source, now: float) -> None:
         """Queue a message's audio, or raise the Refusal that answers it."""
         name, pcm, offset = audio.stream, audio.pcm, audio.offset
         frame_bytes = audio.channels * SAMPLE_BYTES[audio.format]
@@ -47,18 +47,18 @@ class Streams:
         if offset > run.next_offset:
             gap_s = (offset - run.next_offset) / run.rate
             run.dropped_s += gap_s
-            self.lost_s += min(gap_s, limits.STREAM_TIMEOUT_S)  # no longer was really missed
+            self.lost_s += min(gap_s, limits.STREAM_TIMEOUT_S)  # caps a bogus offset
         elif repeated := run.next_offset - offset:
             if repeated >= frames:
-                return  # No sign of life either: a sender stuck in the past times out.
+                return  # A repeat does not reset the timeout.
             pcm, offset, frames = pcm[repeated * frame_bytes :], run.next_offset, frames - repeated
         run.next_offset = offset + frames
-        run.heard_at = now
+        run.received_at = now
         self.audio_s += frames / run.rate
         self._backlog.add(run, offset, frames, pcm, now)
 
     def finish(self, end: End, source: Source, on_result: Callable[[Result], None]) -> None:
-        """End a run as its sender asks. The result follows once all of its audio is heard."""
+        """End a run as its sender asks. The result follows once all of its audio is analysed."""
         name = check_stream_name(end.stream)
         self._check_not_paused(name)
         run = self.live.get(name)
@@ -80,7 +80,7 @@ class Streams:
             self._end(run)
 
     def expire(self, now: float) -> None:
-        self.end_where(lambda run: now - run.heard_at >= limits.STREAM_TIMEOUT_S)
+        self.end_where(lambda run: now - run.received_at >= limits.STREAM_TIMEOUT_S)
 
     def closed(self, run: Run, result: Result) -> None:
         """The core has finished with a run."""
@@ -91,7 +91,7 @@ class Streams:
         throttled.info("stream ended", stream=run.name, dropped_s=round(run.dropped_s, 2))
 
     def forget_results(self) -> None:
-        """They may name someone who is enrolled no more."""
+        """Call this after a reload: they may name a speaker who has been forgotten."""
         self._ended = {name: run for name, run in self._ended.items() if not run.result}
 
     def _run_for(self, audio: Audio, frames: int, source: Source, now: float) -> Run:
@@ -125,7 +125,7 @@ class Streams:
             epoch=time.time() - (audio.offset + frames) / audio.rate,
             first_offset=audio.offset,
             next_offset=audio.offset,
-            heard_at=now,
+            received_at=now,
         )
         self._unclosed += 1
         throttled.info("stream started", stream=name, node=source.node, rate=audio.rate)

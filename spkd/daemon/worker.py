@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass, field
 
 from spkd.daemon.backlog import Batch
+from spkd.daemon.enrollment_capture import EnrollmentCapture
 from spkd.daemon.run import Run
-from spkd.daemon.take import Take
 from spkd.dsp import Floats
 from spkd.tracking import Pipeline, Recogniser, Stream
 from spkd_client.errors import SpkdError
@@ -13,13 +13,13 @@ from spkd_client.pcm import decode_pcm
 
 
 @dataclass
-class Outcome:
+class StepOutput:
     events: list[tuple[Run, Fields]] = field(default_factory=list)
     results: list[tuple[Run, Result]] = field(default_factory=list)
 
 
 @dataclass(slots=True)
-class _Open:
+class _OpenStream:
     run: Run
     stream: Stream
     offset: int  # of the next sample that the core expects
@@ -28,7 +28,7 @@ class _Open:
         if offset > self.offset:
             self.stream.skip(offset - self.offset)
 
-    def report(self) -> None:
+    def update_run(self) -> None:
         """Copy what the event loop may want to know, since it must not touch the core."""
         run, stream = self.run, self.stream
         run.t, run.level_db, run.speech_s = stream.t, stream.level_db, stream.speech_s
@@ -38,58 +38,60 @@ class _Open:
 class Worker:
     def __init__(self, recogniser: Recogniser) -> None:
         self._pipeline = Pipeline(recogniser)
-        self._open: dict[str, _Open] = {}
-        self.takes: tuple[Take, ...] = ()  # replaced whole, so the event loop may set it
+        self._open: dict[str, _OpenStream] = {}
+        self.captures: tuple[
+            EnrollmentCapture, ...
+        ] = ()  # replaced whole, so the event loop may set it
 
-    def process(self, batch: Batch) -> Outcome:
-        outcome = Outcome()
-        fed: dict[str, _Open] = {}
-        for run, piece in batch:
+    def process(self, batch: Batch) -> StepOutput:
+        output = StepOutput()
+        fed: dict[str, _OpenStream] = {}
+        for run, chunk in batch:
             opened = self._open.get(run.name) or self._begin(run)
-            if piece is None:
+            if chunk is None:
                 fed.pop(run.name, None)
-                self._close(opened, outcome)
+                self._close(opened, output)
                 continue
-            samples = decode_pcm(piece.pcm, run.format, run.channels)
-            opened.skip_to(piece.offset)
+            samples = decode_pcm(chunk.pcm, run.format, run.channels)
+            opened.skip_to(chunk.offset)
             opened.stream.feed(samples)
-            opened.offset = piece.offset + piece.frames
+            opened.offset = chunk.offset + chunk.frames
             fed[run.name] = opened
-            for take in self.takes:
-                take.hear(run, samples)
+            for capture in self.captures:
+                capture.add(run, samples)
         if fed:
-            self._add(self._pipeline.step(), outcome)
+            self._add(self._pipeline.step(), output)
         for opened in fed.values():
-            opened.report()
-        return outcome
+            opened.update_run()
+        return output
 
-    def swap(self, recogniser: Recogniser) -> Outcome:
-        outcome = Outcome()
+    def swap(self, recogniser: Recogniser) -> StepOutput:
+        output = StepOutput()
         self._pipeline.swap(recogniser)
-        self._add(self._pipeline.step(), outcome)
+        self._add(self._pipeline.step(), output)
         for opened in self._open.values():
-            opened.report()
-        return outcome
+            opened.update_run()
+        return output
 
     def guest_audio(self, name: str, guest: str) -> Floats:
         if name not in self._open:
             raise SpkdError(f'the stream "{name}" is not live, and guests end with their stream')
         return self._open[name].stream.guest_audio(guest)
 
-    def _begin(self, run: Run) -> _Open:
+    def _begin(self, run: Run) -> _OpenStream:
         stream = self._pipeline.open(run.name, run.number, run.rate, run.first_offset)
-        opened = self._open[run.name] = _Open(run, stream, run.first_offset)
+        opened = self._open[run.name] = _OpenStream(run, stream, run.first_offset)
         return opened
 
-    def _close(self, opened: _Open, outcome: Outcome) -> None:
+    def _close(self, opened: _OpenStream, output: StepOutput) -> None:
         opened.skip_to(opened.run.next_offset)
         events, answer = self._pipeline.close(opened.stream)
-        self._add(events, outcome)
-        opened.report()
+        self._add(events, output)
+        opened.update_run()
         del self._open[opened.run.name]
         run, dropped_s = opened.run, opened.stream.dropped_s
         result = Result(stream=run.name, run=run.number, dropped_s=dropped_s, **asdict(answer))
-        outcome.results.append((run, result))
+        output.results.append((run, result))
 
-    def _add(self, events: list[Fields], outcome: Outcome) -> None:
-        outcome.events += [(self._open[event["stream"]].run, event) for event in events]
+    def _add(self, events: list[Fields], output: StepOutput) -> None:
+        output.events += [(self._open[event["stream"]].run, event) for event in events]

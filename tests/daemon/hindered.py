@@ -19,7 +19,7 @@ if __name__ == "__main__":
     def hindered(worker, batch):
         while Path(os.environ["SPKD_HOME"], "hang").exists():
             time.sleep(0.02)
-        audio_s = sum(piece.frames / run.rate for run, piece in batch if piece)
+        audio_s = sum(chunk.frames / run.rate for run, chunk in batch if chunk)
         time.sleep(audio_s / float(os.environ.get("CAPACITY", "inf")))
         return process(worker, batch)
 

@@ -8,7 +8,7 @@ import pytest
 import zmq
 
 from spkd.daemon.address import Address
-from spkd.daemon.gate import AUDIO, Gate
+from spkd.daemon.authenticator import AUDIO, Authenticator
 from spkd.daemon.keys import Keyring
 from spkd_client import Home, Refusal, Sender, SpkdError, Subscriber
 from spkd_client.credentials import Credentials
@@ -128,10 +128,10 @@ def test_damaged_keys_let_nobody_new_in_and_deleted_keys_shut_everyone_out(daemo
 def test_curve_fails_closed_when_nothing_checks_the_keys(home):
     keyring = Keyring(Home.at(home))
     keys = keyring.add("kitchen", ["kitchen"], True, Address("127.0.0.1", free_port()))
-    gate = Gate.__new__(Gate)  # its options, without its authenticator
-    gate.keys = keyring.keys()
+    authenticator = Authenticator.__new__(Authenticator)  # its options, without its authenticator
+    authenticator.keys = keyring.keys()
     with zmq.Context() as context, context.socket(zmq.ROUTER) as unguarded:
-        for option, value in gate.options(AUDIO).items():
+        for option, value in authenticator.options(AUDIO).items():
             unguarded.set(option, value)
         unguarded.bind(keys.audio)
         with Sender("kitchen", credentials=keys) as sender, pytest.raises(Refusal):

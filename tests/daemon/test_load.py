@@ -33,7 +33,7 @@ class Simulation:
     def send(self, name, pcm, rate=RATE):
         offset = run.next_offset if (run := self.streams.live.get(name)) else 0
         message = Audio(name, 1, offset, rate, 1, "s16le", pcm, v=1)
-        self.streams.hear(message, Source(b"peer"), self.now)
+        self.streams.accept(message, Source(b"peer"), self.now)
 
     def run(self, seconds, speeds):
         """Each stream sends at its multiple of real time."""
@@ -44,12 +44,12 @@ class Simulation:
             self.now += 0.1
             while self.backlog and self.busy_until < self.now:
                 batch = self.backlog.take(self.busy_until)
-                took_s = sum(piece.frames for _, piece in batch) / RATE / self.capacity
+                took_s = sum(chunk.frames for _, chunk in batch) / RATE / self.capacity
                 self.backlog.adapt(took_s)
                 self.busy_until += took_s
-                for run, piece in batch:
-                    self.served_s[run.name] += piece.frames / RATE
-                    self.worst_lag_s = max(self.worst_lag_s, self.busy_until - piece.arrived)
+                for run, chunk in batch:
+                    self.served_s[run.name] += chunk.frames / RATE
+                    self.worst_lag_s = max(self.worst_lag_s, self.busy_until - chunk.arrived)
 
 
 def test_minutes_at_three_times_the_capacity_are_shared_equally_with_bounded_lag():
@@ -58,7 +58,7 @@ def test_minutes_at_three_times_the_capacity_are_shared_equally_with_bounded_lag
     assert list(daemon.served_s.values()) == pytest.approx([100] * 30, rel=0.03)
     assert daemon.worst_lag_s < limits.MAX_DELAY_S + 0.2
     for run in daemon.streams.live.values():
-        waiting_s = len(run.pieces) / 10
+        waiting_s = len(run.chunks) / 10
         assert daemon.served_s[run.name] + run.dropped_s + waiting_s == pytest.approx(300)
 
     daemon.run(5, {"room 1": 1})
@@ -99,7 +99,7 @@ def test_runs_that_end_faster_than_they_are_closed_are_refused():
     streams = Streams(Backlog())
     with pytest.raises(Refusal, match="slow down"):
         for run in range(33):
-            streams.hear(Audio("a", run, 0, RATE, 1, "s16le", b"\0\0", v=1), Source(b"p"), 0)
+            streams.accept(Audio("a", run, 0, RATE, 1, "s16le", b"\0\0", v=1), Source(b"p"), 0)
     assert run == 32
 
 

@@ -43,7 +43,7 @@ async def serving_control(listener: socket.socket, handle: Handler) -> AsyncIter
     calls: set[asyncio.Task[None]] = set()
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        calls.add(call := asyncio.create_task(_converse(reader, writer, handle)))
+        calls.add(call := asyncio.create_task(_serve_request(reader, writer, handle)))
         call.add_done_callback(calls.discard)
 
     server = await asyncio.start_unix_server(accept, sock=listener, backlog=socket.SOMAXCONN)
@@ -56,7 +56,7 @@ async def serving_control(listener: socket.socket, handle: Handler) -> AsyncIter
         await asyncio.gather(*calls, return_exceptions=True)
 
 
-async def _converse(
+async def _serve_request(
     reader: asyncio.StreamReader, writer: asyncio.StreamWriter, handle: Handler
 ) -> None:
     try:

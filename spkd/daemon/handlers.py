@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import TypeVar, assert_never
 
 from spkd.daemon import requests
-from spkd.daemon.control import Caller
+from spkd.daemon.application import Application
+from spkd.daemon.control_server import Caller
+from spkd.daemon.enrollment_capture import EnrollmentCapture
 from spkd.daemon.keys import Keyring, address_for_nodes
 from spkd.daemon.logs import log
 from spkd.daemon.memory import large_job
-from spkd.daemon.service import Service
-from spkd.daemon.take import Take
 from spkd.voices.names import clean_name
 from spkd.voices.records import ENOUGH_SPEECH_S, Enrolment, Recording
 from spkd.voices.roster import Roster
@@ -24,35 +24,35 @@ _PROGRESS_S = 0.1
 _NO_AUDIO_S = 10.0  # long enough to wake a satellite and say something more
 
 
-async def handle(service: Service, request: requests.Request, caller: Caller) -> object:
-    roster, keyring = Roster(service.settings), Keyring(service.settings.home)
+async def handle(app: Application, request: requests.Request, caller: Caller) -> object:
+    roster, keyring = Roster(app.settings), Keyring(app.settings.home)
 
     async def change(write: Callable[[], _T]) -> _T:
         result = await large_job(write)
         if roster.has_changed:
-            # Not the settings: a slip in the config file must not hold the change up.
-            await service.reload(voices_only=True)
+            # Not the settings: a mistake in the config file must not block the change.
+            await app.reload(voices_only=True)
         return result
 
     async def enroll(name: str, recording: Callable[[], Recording]) -> Enrolment:
         return await change(lambda: roster.enroll(name, [recording()]))
 
     match request:
-        case requests.Status():
-            return service.status()
+        case requests.GetStatus():
+            return app.status()
         case requests.Reload():
             loop = asyncio.get_running_loop()
 
             def progress(done: int, total: int) -> None:
                 loop.call_soon_threadsafe(lambda: caller.report(done=done, total=total))
 
-            return await service.reload(progress)
+            return await app.reload(progress)
         case requests.Pause() | requests.Resume():
-            await service.set_paused(isinstance(request, requests.Pause))
+            await app.set_paused(isinstance(request, requests.Pause))
 
         case requests.Speakers():
             return await asyncio.to_thread(roster.speakers)
-        case requests.Speaker(name):
+        case requests.GetSpeaker(name):
             return await asyncio.to_thread(roster.speaker, name)
         case requests.GetAddition(name, index):
             return await asyncio.to_thread(roster.addition, name, index)
@@ -67,54 +67,54 @@ async def handle(service: Service, request: requests.Request, caller: Caller) ->
         case requests.Enroll(name, recordings):
             return await change(lambda: roster.enroll(name, recordings))
         case requests.EnrollStream(name, stream):
-            clean_name(name)  # before anyone has spoken for nothing
-            take = await _record(service, check_stream_name(stream), caller)
-            return await enroll(name, take.recording)
+            clean_name(name)  # so that a bad name is refused before anyone speaks
+            capture = await _record(app, check_stream_name(stream), caller)
+            return await enroll(name, capture.recording)
         case requests.NameGuest(stream, guest, name):
-            samples = await service.pump.guest_audio(stream, guest)
+            samples = await app.dispatcher.guest_audio(stream, guest)
             return await enroll(name, lambda: Recording.of(samples, stream))
 
         case requests.Nodes():
             return await asyncio.to_thread(keyring.nodes)
         case requests.AddNode(name, streams, listen, given):
-            address = address_for_nodes(given, service.settings.listen)
+            address = address_for_nodes(given, app.settings.listen)
             credentials = await asyncio.to_thread(keyring.add, name, streams, listen, address)
-            service.refresh_keys()
+            app.refresh_keys()
             log.info("node added", node=name, streams=streams, listen=listen)
             return credentials
         case requests.RevokeNode(name):
             await asyncio.to_thread(keyring.revoke, name)
-            service.refresh_keys()
+            app.refresh_keys()
             log.info("node revoked", node=name)
         case _:
             assert_never(request)
     return None
 
 
-async def _record(service: Service, stream: str, caller: Caller) -> Take:
+async def _record(app: Application, stream: str, caller: Caller) -> EnrollmentCapture:
     """Keep a stream's audio until it holds enough speech, or no more comes."""
-    if service.streams.paused:
+    if app.streams.paused:
         raise SpkdError("the daemon is paused and hears nothing: run `spkd resume`")
-    take, worker = Take(stream), service.worker
-    worker.takes += (take,)
+    capture, worker = EnrollmentCapture(stream), app.worker
+    worker.captures += (capture,)
     log.info("recording for an enrolment", stream=stream)
     try:
-        heard_s, heard_at = 0.0, time.monotonic()
-        while take.speech_s < ENOUGH_SPEECH_S and not take.is_full:
-            if take.duration_s > heard_s:
-                heard_s, heard_at = take.duration_s, time.monotonic()
-            elif time.monotonic() - heard_at > _NO_AUDIO_S:
+        received_s, received_at = 0.0, time.monotonic()
+        while capture.speech_s < ENOUGH_SPEECH_S and not capture.is_full:
+            if capture.duration_s > received_s:
+                received_s, received_at = capture.duration_s, time.monotonic()
+            elif time.monotonic() - received_at > _NO_AUDIO_S:
                 break
             await asyncio.sleep(_PROGRESS_S)
-            if caller.has_left or service.streams.paused:
+            if caller.has_left or app.streams.paused:
                 raise SpkdError("the enrolment was called off, and nothing is stored")
-            run = service.streams.live.get(stream)
+            run = app.streams.live.get(stream)
             level_db = run.level_db if run else None
-            caller.report(level_db=level_db, speech_s=take.speech_s, needed_s=ENOUGH_SPEECH_S)
+            caller.report(level_db=level_db, speech_s=capture.speech_s, needed_s=ENOUGH_SPEECH_S)
     finally:
-        worker.takes = tuple(other for other in worker.takes if other is not take)
-    if not take.duration_s:
+        worker.captures = tuple(other for other in worker.captures if other is not capture)
+    if not capture.duration_s:
         raise SpkdError(
             f'no audio came on the stream "{stream}": `spkd status` lists the live ones'
         )
-    return take
+    return capture

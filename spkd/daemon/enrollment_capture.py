@@ -10,20 +10,20 @@ from spkd.dsp import RATE, Floats
 from spkd.voices.records import LONGEST_WAIT_S, Recording
 
 
-class Take:
+class EnrollmentCapture:
     """It spans runs, since some nodes begin one for every utterance."""
 
     def __init__(self, stream: str) -> None:
         self.stream = stream
         self.duration_s = 0.0
-        self._pieces: list[tuple[int, Floats]] = []
+        self._chunks: list[tuple[int, Floats]] = []
         self._speech_before: dict[Run, float] = {}
 
-    def hear(self, run: Run, samples: Floats) -> None:
-        """Called by the worker, before the core has heard these samples."""
+    def add(self, run: Run, samples: Floats) -> None:
+        """Called by the worker, before the core has analysed these samples."""
         if run.name == self.stream and not self.is_full:
             self._speech_before.setdefault(run, run.speech_s)
-            self._pieces.append((run.rate, samples))
+            self._chunks.append((run.rate, samples))
             self.duration_s += max(len(samples) / run.rate, 0.001)
 
     @property
@@ -36,7 +36,7 @@ class Take:
 
     def recording(self) -> Recording:
         parts = [
-            soxr.resample(np.concatenate([samples for _, samples in pieces]), rate, RATE)
-            for rate, pieces in itertools.groupby(self._pieces.copy(), lambda piece: piece[0])
+            soxr.resample(np.concatenate([samples for _, samples in chunks]), rate, RATE)
+            for rate, chunks in itertools.groupby(self._chunks.copy(), lambda chunk: chunk[0])
         ]
         return Recording.of(np.concatenate(parts), self.stream)

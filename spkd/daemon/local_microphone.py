@@ -7,9 +7,8 @@ import time
 from collections.abc import Callable
 from typing import Literal
 
-from spkd.daemon import systemd
+from spkd.daemon import sd_notify
 from spkd.daemon.logs import log
-from spkd.daemon.lull import Lull
 from spkd.daemon.run import Source
 from spkd.daemon.streams import Streams
 from spkd_client.messages import Audio, MicrophoneStatus
@@ -18,10 +17,10 @@ from spkd_client.wire import Refusal
 
 STREAM = "mic"
 _SOURCE = Source(b"")  # no connection has an empty routing id
-_CLOSING_S = 3.0  # a dead sound server can hold PortAudio for longer, and then hears nothing
+_CLOSING_S = 3.0  # a dead sound server can hold PortAudio for longer, but delivers nothing
 
 
-class Capture:
+class LocalMicrophone:
     def __init__(self, streams: Streams, wake: asyncio.Event) -> None:
         self._streams = streams
         self._wake = wake
@@ -44,18 +43,18 @@ class Capture:
         async with self._changing:
             if (device, paused) == self._wanted:
                 return
-            # Someone at a terminal wants to hear of a mistaken name at once. A service, or a
-            # daemon that already serves, waits for its device.
-            patient = systemd.is_supervised() or self._wanted is not None
+            # On a terminal a wrong device name is an error at once. Under systemd, or once
+            # serving, the daemon waits for its device.
+            waits = sd_notify.is_supervised() or self._wanted is not None
             await self._close()
             self._wanted, self._device = (device, paused), device
             self._streams.reserved = {} if device is None else {STREAM: _SOURCE}
             self._state, self._reason = "paused" if paused else "opening", None
             if device is not None and not paused:
                 self._end_stream()  # a node may have had the name while it was free
-                self._open(device, patient)
+                self._open(device, waits)
 
-    def _open(self, device: str, patient: bool) -> None:
+    def _open(self, device: str, waits: bool) -> None:
         def on_loop(function: Callable[..., None], *arguments: object) -> None:
             def unless_closed() -> None:
                 if self._running and self._running[0] is microphone:
@@ -66,7 +65,7 @@ class Capture:
 
         def capture() -> None:
             try:
-                microphone.relay(Lull(lambda blocks: on_loop(self._hear, blocks)).add, patient)
+                microphone.relay(lambda block: on_loop(self._accept, block), waits)
             except Exception as error:
                 on_loop(self._fail, error)
 
@@ -82,14 +81,14 @@ class Capture:
             self._end_stream()
             await asyncio.to_thread(thread.join, _CLOSING_S)
 
-    def _hear(self, blocks: list[Block]) -> None:
+    def _accept(self, block: Block) -> None:
         if self._state != "open":
             self._state, self._reason = "open", None
-            log.info("microphone open", device=self._device, rate=blocks[0].rate)
-        for run, offset, rate, channels, pcm, _ in blocks:
-            audio = Audio(STREAM, run, offset, rate, channels, "s16le", pcm, v=1)
-            with contextlib.suppress(Refusal):  # paused this instant, or no room for a stream
-                self._streams.hear(audio, _SOURCE, time.monotonic())
+            log.info("microphone open", device=self._device, rate=block.rate)
+        run, offset, rate, channels, pcm, _ = block
+        audio = Audio(STREAM, run, offset, rate, channels, "s16le", pcm, v=1)
+        with contextlib.suppress(Refusal):  # paused this instant, or no room for a stream
+            self._streams.accept(audio, _SOURCE, time.monotonic())
         self._wake.set()
 
     def _report(self, trouble: str | None) -> None:

@@ -13,11 +13,11 @@ _CLOSING_MS = 500  # for the last events and results to leave
 _POLLIN = int(zmq.POLLIN)
 
 
-class Door:
+class WatchedSocket:
     """After `watch`, `on_traffic` is called once, when there may be something to read.
 
-    ZeroMQ signals only the edge, and any call on the socket may use that up. So whoever reads
-    goes on until nothing is left, and looks again after sending.
+    ZeroMQ's descriptor is edge-triggered, and any call on the socket may consume the edge. So a
+    reader must read until nothing is left, and check again after sending.
     """
 
     def __init__(
@@ -36,10 +36,10 @@ class Door:
         self._open(options)
 
     def watch(self) -> None:
-        """Only a reader that has run dry asks: a wake-up costs more than ten messages do."""
+        """Call this only once nothing is left to read: a wake-up costs as much as ten messages."""
         if not self._watched:
             self._watched = True
-            asyncio.get_running_loop().add_reader(self.socket.fileno(), self._notice)
+            asyncio.get_running_loop().add_reader(self.socket.fileno(), self._on_readable)
 
     def has_message(self) -> bool:
         return bool(int(self.socket.get(zmq.EVENTS)) & _POLLIN)
@@ -69,6 +69,6 @@ class Door:
         self._watched = False
         asyncio.get_running_loop().remove_reader(self.socket.fileno())
 
-    def _notice(self) -> None:
+    def _on_readable(self) -> None:
         self._unwatch()
         self._on_traffic()

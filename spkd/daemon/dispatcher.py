@@ -16,24 +16,23 @@ from spkd.daemon.logs import throttled
 from spkd.daemon.publisher import Publisher
 from spkd.daemon.receiver import Receiver
 from spkd.daemon.streams import Streams
-from spkd.daemon.worker import Outcome, Worker
+from spkd.daemon.worker import StepOutput, Worker
 from spkd.dsp import Floats
 from spkd.tracking import Recogniser
 from spkd_client.systemd import Watchdog
 
 _T = TypeVar("_T")
 
-_TICK_S = 0.25  # the longest rest, for the sake of timeouts, the status and the watchdog
-# The sockets are left alone during a step, since two busy threads spend their time handing over
-# the interpreter's lock. Only a step that takes longer than this is interrupted.
-_UNDISTURBED_S = 0.1
+_TICK_S = 0.25  # the longest sleep, for the sake of timeouts, the status and the watchdog
+# During a step the sockets are polled only this often, since two busy threads contend for the GIL.
+_POLL_DURING_STEP_S = 0.1
 # A step costs much the same for one message as for ten, so messages are given time to gather.
 _GATHER_PER_STREAM_S = 0.002
 _MAX_GATHER_S = 0.04
 _LAST_AUDIO_S = 1.0  # on stopping, what is still queued after this long is dropped
 
 
-class Pump:
+class Dispatcher:
     """Set `wake` whenever there may be work."""
 
     def __init__(
@@ -52,18 +51,18 @@ class Pump:
         self._worker = worker
         self._publisher = publisher
         self._thread = ThreadPoolExecutor(1, "worker")
-        self._turn = asyncio.Lock()  # keeps events in the order in which the core made them
+        self._in_order = asyncio.Lock()  # keeps events in the order in which the core made them
         self._stopping = False
-        self._sweep_due = 0.0
+        self._expiry_due = 0.0
 
     async def run(self) -> None:
-        """Until `stop`. The watchdog is fed only here, so a step that hangs starves it."""
+        """Until `stop`. The watchdog is fed only here, so systemd notices a step that hangs."""
         watchdog = Watchdog()
         try:
             while not self._stopping:
                 self._wake.clear()
                 began = time.monotonic()
-                more = self._attend_sockets()
+                more = self._poll_sockets()
                 if self._backlog:
                     await self._step(time.monotonic())
                     if not more and not self._backlog:
@@ -102,18 +101,18 @@ class Pump:
         self._publisher.watch()
         await _wait(self._wake, _TICK_S)
 
-    def _attend_sockets(self) -> bool:
+    def _poll_sockets(self) -> bool:
         """Say whether any has more to read."""
         more = False
         if not self._stopping:
             for receiver in self._receivers:
                 more |= receiver.drain()
         now = time.monotonic()
-        if now >= self._sweep_due:  # after draining, so that our own delay ends nobody's stream
-            self._sweep_due = now + _TICK_S / 2
+        if now >= self._expiry_due:  # after draining, so that our own delay times no stream out
+            self._expiry_due = now + _TICK_S / 2
             self._streams.expire(now)
             throttled.tick(now)
-        return self._publisher.attend(now) or more
+        return self._publisher.send_due(now) or more
 
     async def _step(self, now: float) -> None:
         batch = self._backlog.take(now)
@@ -121,24 +120,24 @@ class Pump:
         await self._work(self._worker.process, batch)
         done = time.monotonic()
         self._backlog.adapt(done - started)
-        for run, piece in batch:
-            if piece:
-                run.lag_s = done - piece.arrived
+        for run, chunk in batch:
+            if chunk:
+                run.lag_s = done - chunk.arrived
 
-    async def _work(self, job: Callable[[_T], Outcome], argument: _T) -> None:
-        async with self._turn:
+    async def _work(self, job: Callable[[_T], StepOutput], argument: _T) -> None:
+        async with self._in_order:
             # By hand, since asyncio.wait and its wrappers cost more than a step on silence does.
-            loop, look = asyncio.get_running_loop(), asyncio.Event()
+            loop, finished = asyncio.get_running_loop(), asyncio.Event()
             future = self._thread.submit(job, argument)
-            future.add_done_callback(lambda _: loop.call_soon_threadsafe(look.set))
+            future.add_done_callback(lambda _: loop.call_soon_threadsafe(finished.set))
             while not future.done():
-                await _wait(look, _UNDISTURBED_S)
-                look.clear()
+                await _wait(finished, _POLL_DURING_STEP_S)
+                finished.clear()
                 if not future.done():
-                    self._attend_sockets()
-            outcome = future.result()
-            self._publisher.publish(outcome.events)
-            for run, result in outcome.results:
+                    self._poll_sockets()
+            output = future.result()
+            self._publisher.publish(output.events)
+            for run, result in output.results:
                 self._streams.closed(run, result)
 
     async def _finish(self) -> None:

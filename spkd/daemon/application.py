@@ -1,4 +1,4 @@
-"""A serving daemon: its parts put together, its status, and what can change while it runs."""
+"""The daemon's parts put together, with its status, pause and reload."""
 
 import asyncio
 import os
@@ -10,14 +10,14 @@ from importlib.metadata import version
 
 import msgspec
 
-from spkd.daemon import systemd
+from spkd.daemon import sd_notify
 from spkd.daemon.backlog import Backlog
-from spkd.daemon.capture import Capture
+from spkd.daemon.dispatcher import Dispatcher
 from spkd.daemon.keys import Keyring
+from spkd.daemon.local_microphone import LocalMicrophone
 from spkd.daemon.logs import configure_logs, log
 from spkd.daemon.memory import large_job
 from spkd.daemon.publisher import Publisher
-from spkd.daemon.pump import Pump
 from spkd.daemon.receiver import Receiver
 from spkd.daemon.run import Run
 from spkd.daemon.sockets import Sockets
@@ -34,7 +34,7 @@ _FIXED_AT_START = ("audio", "events", "listen", "metrics")
 _UNDECIDED = {"state": "silence", "speaker": None, "guest": None, "confidence": None}
 
 
-class Service:
+class Application:
     def __init__(
         self,
         settings: Settings,
@@ -60,16 +60,16 @@ class Service:
         self._backlog = Backlog()
         self.streams = Streams(self._backlog)
         self.streams.paused = self._pause_marker.exists()
-        self._receivers = [Receiver(door, self.streams, gate) for door, gate in sockets.audio]
+        self._receivers = [Receiver(socket, self.streams, auth) for socket, auth in sockets.audio]
         self._publisher = Publisher(sockets.events, self._summary)
         self.worker = Worker(recogniser)
-        self.capture = Capture(self.streams, wake)
-        self.pump = Pump(
+        self.microphone = LocalMicrophone(self.streams, wake)
+        self.dispatcher = Dispatcher(
             wake, self._receivers, self.streams, self._backlog, self.worker, self._publisher
         )
 
     async def start(self) -> None:
-        await self.capture.use(self.settings.mic, self.streams.paused)
+        await self.microphone.use(self.settings.mic, self.streams.paused)
         self.refresh_keys()
         address = self._sockets.address
         self._announce("ready", home=str(self.settings.home.data), listen=address and str(address))
@@ -94,7 +94,7 @@ class Service:
         self.streams.paused = paused
         if paused:
             self.streams.end_where(lambda run: True)
-        await self.capture.use(self.settings.mic, paused)
+        await self.microphone.use(self.settings.mic, paused)
         log.info("paused" if paused else "resumed")
         self._publish_status()
         if paused:
@@ -103,15 +103,15 @@ class Service:
             self._pause_marker.unlink(missing_ok=True)
 
     async def reload(self, progress: Progress | None = None, voices_only: bool = False) -> Fields:
-        """Audio flows on meanwhile. A failure changes nothing, but that the forgotten go."""
+        """Audio keeps flowing meanwhile. A failed reload only removes forgotten speakers."""
         async with self._reloading:
-            systemd.reloading()
+            sd_notify.reloading()
             try:
                 if not voices_only:
-                    self.refresh_keys()  # first, since a revocation must not hang on the rest
+                    self.refresh_keys()  # first, since a revocation must not depend on the rest
                 settings, recogniser = await large_job(lambda: self._load(progress, voices_only))
             except Exception as error:
-                await self._drop_the_forgotten()
+                await self._drop_forgotten()
                 raise self._reload_failed(error) from None
             needs_restart = [
                 name
@@ -123,7 +123,7 @@ class Service:
             self.settings = msgspec.structs.replace(settings, **kept)
             self._last_reload = LastReload(True, time.time(), None)
             configure_logs(settings.log_level)
-            await self.capture.use(settings.mic, self.streams.paused)
+            await self.microphone.use(settings.mic, self.streams.paused)
             self._announce("reloaded", needs_restart=needs_restart or None)
             return {**self._roster(), "needs_restart": needs_restart}
 
@@ -136,12 +136,12 @@ class Service:
             self.streams.end_where(lambda run: run.source.node not in admitted)
 
     async def _swap(self, recogniser: Recogniser) -> None:
-        await self.pump.swap(recogniser)
+        await self.dispatcher.swap(recogniser)
         self._recogniser = recogniser
         self._generation += 1
 
-    async def _drop_the_forgotten(self) -> None:
-        """A missing model or a slip in some file must not keep a forgotten voice live."""
+    async def _drop_forgotten(self) -> None:
+        """A missing model or a mistake in some file must not keep a forgotten voice live."""
         with suppress(SpkdError, OSError):  # The store itself may be what is wrong.
             if rest := await asyncio.to_thread(
                 without_the_forgotten, self._recogniser, self.settings
@@ -163,7 +163,7 @@ class Service:
             reason=reason,
             exc_info=None if is_foreseen else error,
         )
-        systemd.ready(f"Reload failed: {reason}")
+        sd_notify.ready(f"Reload failed: {reason}")
         self._publish_status()
         return SpkdError(f"the reload failed, so the daemon serves as before: {reason}")
 
@@ -172,7 +172,7 @@ class Service:
         log.info(event, **roster, **fields)
         if not self._recogniser.calibration:
             log.warning("this model names nobody until `spkd model calibrate FOLDER` has run")
-        systemd.ready(f"{roster['speakers']} enrolled, engine {roster['engine']}")
+        sd_notify.ready(f"{roster['speakers']} enrolled, engine {roster['engine']}")
         self._publish_status()
 
     def _publish_status(self) -> None:
@@ -192,13 +192,13 @@ class Service:
             streams=list(self.streams.live),
             paused=self.streams.paused,
             last_reload=self._last_reload,
-            microphone=self.capture.status(),
+            microphone=self.microphone.status(),
             started=self._started,
         )
 
     def _stream_status(self, run: Run) -> Fields:
         decision = self._publisher.decisions.get(run.name, _UNDECIDED)
-        waiting_s = time.monotonic() - run.pieces[0].arrived if run.pieces else 0.0
+        waiting_s = time.monotonic() - run.chunks[0].arrived if run.chunks else 0.0
         return {
             "stream": run.name,
             "run": run.number,
@@ -216,14 +216,14 @@ class Service:
 def build_recogniser(
     settings: Settings, stopping: asyncio.Event, progress: Progress | None = None
 ) -> Recogniser:
-    """For a thread. Rebuilding many voiceprints takes minutes, which a stop does not wait for."""
+    """Run this on a thread. It can take minutes, so it gives up once `stopping` is set."""
 
     def on_voiceprint(done: int, total: int) -> None:
         if stopping.is_set():
             raise SpkdError("the daemon is stopping")
         if done == 0:
             log.info("building voiceprints", count=total)
-        systemd.still_working(f"Voiceprint {done + 1} of {total}")
+        sd_notify.still_working(f"Voiceprint {done + 1} of {total}")
         if progress:
             progress(done, total)
 

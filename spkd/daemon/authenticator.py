@@ -1,35 +1,35 @@
-"""Who gets in from the network: ZeroMQ asks here at each CURVE handshake."""
+"""The ZAP handler, which ZeroMQ asks at each CURVE handshake whether a key may connect."""
 
 import zmq
 from zmq.utils import z85
 
-from spkd.daemon.door import Door, Options
 from spkd.daemon.keys import Keys, Node
 from spkd.daemon.logs import throttled
+from spkd.daemon.watched_socket import Options, WatchedSocket
 from spkd_client.wire import Refusal
 
 AUDIO, EVENTS = b"audio", b"events"
 
 
-class Gate:
+class Authenticator:
     def __init__(self, context: zmq.Context[zmq.Socket[bytes]], keys: Keys) -> None:
         self.keys = keys
-        self._door = Door(context, zmq.REP, [], {}, self._answer)
-        self._door.socket.bind("inproc://zeromq.zap.01")
+        self._zap = WatchedSocket(context, zmq.REP, [], {}, self._answer)
+        self._zap.socket.bind("inproc://zeromq.zap.01")
         self._answer()
 
     def close(self) -> None:
-        self._door.close(linger_ms=0)
+        self._zap.close(linger_ms=0)
 
     def options(self, domain: bytes) -> Options:
-        """What puts a socket behind this gate."""
+        """The options that make a socket require a key."""
         return {
             zmq.CURVE_SERVER: 1,
             zmq.CURVE_SECRETKEY: self.keys.secret_key.encode(),
             zmq.ZAP_DOMAIN: domain,
             zmq.ZAP_ENFORCE_DOMAIN: 1,  # or else any key gets in when nothing answers here
             zmq.HANDSHAKE_IVL: 5000,
-            # A peer that vanishes says no goodbye.
+            # Detect peers that vanish without closing their connection.
             zmq.TCP_KEEPALIVE: 1,
             zmq.TCP_KEEPALIVE_IDLE: 10,
             zmq.TCP_KEEPALIVE_INTVL: 5,
@@ -37,15 +37,15 @@ class Gate:
         }
 
     def node_of(self, frame: zmq.Frame) -> Node:
-        """Who sent this. Asked of every message, since a handshake may be months old."""
+        """The sender. Checked for every message, since its key may have been revoked meanwhile."""
         node = self.keys.nodes.get(frame.get("User-Id"))  # type: ignore[arg-type]
         if node is None:
             raise Refusal("unauthorized", "this key is revoked: get another with `spkd node add`")
         return node
 
     def _answer(self) -> None:
-        socket = self._door.socket
-        while self._door.has_message():
+        socket = self._zap.socket
+        while self._zap.has_message():
             version, request, domain, address, _, mechanism, *proof = socket.recv_multipart()
             key = z85.encode(proof[0]) if mechanism == b"CURVE" else b""
             node = self.keys.nodes.get(key.decode())
@@ -59,4 +59,4 @@ class Gate:
                     node=node and node.name,
                 )
                 socket.send_multipart([version, request, b"400", b"key refused", b"", b""])
-        self._door.watch()
+        self._zap.watch()
