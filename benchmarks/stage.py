@@ -11,7 +11,7 @@ import numpy as np
 import spkd
 from spkd.dsp import RATE
 from spkd.lab.corpus import read_people
-from spkd.voices.records import Addition, Recording
+from spkd.voices.records import Addition, Profile, Recording
 from spkd.voices.store import open_store
 from tests.running import SPKD, Daemon
 
@@ -86,12 +86,12 @@ class Stage:
 
 
 def resize(store, identity, count):
-    real, voiceprints = list(store.speakers().values()), list(store.voiceprints(identity).values())
+    real, voiceprints = store.speakers(), list(store.voiceprints(identity).values())
     for speaker in real[count:]:
         store.remove_speaker(speaker.name)
     rng = np.random.default_rng(0)
     for number in range(len(real), count):
         name, original = f"copy {number}", voiceprints[number % len(real)]
-        store.add(name, Addition(0, [Recording.of(rng.normal(0, 0.1, 160), name)]), 30)
+        store.add(Profile(name), Addition(0, [Recording.of(rng.normal(0, 0.1, 160), name)]), 30)
         signs = np.where(abs(original) < 0.15, rng.choice([-1, 1], len(original)), 1)
-        store.keep_voiceprint(store.addition_ids(name)[-1], identity, original * signs)
+        store.keep_voiceprint(store.speaker(name), identity, original * signs)

@@ -1,7 +1,8 @@
 """spkd inside another program. The commands are thin layers over this."""
 
 import os
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from spkd.voices.archive import read_archive, write_archive
 from spkd.voices.database import StoreError
 from spkd.voices.files import gather, speaker_folders
 from spkd.voices.recogniser import Progress
+from spkd.voices.reconcile import inventories_of
 from spkd.voices.records import Enrolment, Recording, Speaker
 from spkd.voices.remote import RemoteRoster
 from spkd.voices.roster import Roster
@@ -88,37 +90,55 @@ class Voices:
                 except SpkdError as error:
                     yield subfolder, error
 
-    def undo(self, name: str) -> Speaker:
-        """Take back the last addition. What is left has no additions if it was the only one."""
-        with self._changing() as roster:
-            return roster.undo(name)
+    def undo(self, name: str, expected_id: str | None = None) -> Speaker:
+        """Take back the last addition. What is left has no additions if it was the only one.
 
-    def rename(self, name: str, new_name: str) -> Speaker:
+        With `expected_id`, it is refused unless that is the id of the last addition.
+        """
         with self._changing() as roster:
-            return roster.rename(name, new_name)
+            return roster.undo(name, expected_id)
 
-    def forget(self, name: str) -> None:
-        """Erase a speaker's name, audio and voiceprints."""
+    def rename(self, name: str, new_name: str, expected_id: str | None = None) -> Speaker:
+        """With `expected_id`, it is refused unless that is the speaker's id."""
         with self._changing() as roster:
-            roster.forget(name)
+            return roster.rename(name, new_name, expected_id)
+
+    def forget(self, name: str, expected_id: str | None = None) -> None:
+        """Erase a speaker's name, audio and voiceprints. `expected_id` is as for `rename`."""
+        with self._changing() as roster:
+            roster.forget(name, expected_id)
 
     def export_archive(self, path: StrPath, *names: str) -> list[Speaker]:
         """Write the named speakers, or everyone, to a file, and return who is in it."""
         roster = self.roster()
         speakers = list(dict.fromkeys(map(roster.speaker, names))) or roster.speakers()
         additions = (
-            (s.name, roster.addition(s.name, i)) for s in speakers for i in range(s.additions)
+            (s.profile(), roster.addition(s.name, i)) for s in speakers for i in range(s.additions)
         )
         write_archive(Path(path), additions)
         return speakers
 
-    def import_archive(self, path: StrPath, progress: Progress | None = None) -> list[Speaker]:
-        """Add an exported file's audio to the speakers of its names, and return those."""
-        # Read to the end first: a fault must show before a remote daemon has stored a part.
-        names = dict.fromkeys(name for name, _ in read_archive(Path(path)))
+    def import_archive(
+        self,
+        path: StrPath,
+        progress: Progress | None = None,
+        *,
+        mirror: bool = False,
+        report: Callable[[str], object] = warnings.warn,
+    ) -> list[Speaker]:
+        """Add an exported file's audio to its speakers, follow its renames, and return those.
+
+        `mirror` also erases whatever the file does not hold. `report` is told of audio that is
+        left out because someone else has it.
+        """
+        # This reads to the end, so a fault shows before a remote daemon has stored a part.
+        inventories = inventories_of(read_archive(Path(path)))
         with self._changing(progress) as roster:
-            roster.restore(read_archive(Path(path)))
-        return list(dict.fromkeys(map(roster.speaker, names)))
+            plan = roster.import_voices(inventories, read_archive(Path(path)), mirror)
+        for note in plan.notes:
+            report(note)
+        enrolled = {speaker.name: speaker for speaker in roster.speakers()}
+        return [enrolled[profile.name] for profile in plan.profiles if profile.name in enrolled]
 
     def recogniser(self, progress: Progress | None = None) -> Recogniser:
         """The voices as they are now, for a Pipeline. `progress` counts rebuilt voiceprints."""

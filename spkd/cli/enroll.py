@@ -78,7 +78,6 @@ def enroll(
     _build_voiceprints(voices)
     if not complete:
         raise click.exceptions.Exit(1)
-    _mention_the_model_once(voices)
 
 
 def _enroll_folder(voices: "Voices", folder: Path, channel: int | None) -> bool:
@@ -114,16 +113,3 @@ def _build_voiceprints(voices: "Voices") -> None:
     """Now, with a progress bar, so that the daemon's next start need not."""
     if not voices.is_remote:
         ready_recogniser(voices)
-
-
-def _mention_the_model_once(voices: "Voices") -> None:
-    from spkd.voices.store import open_store
-
-    if voices.settings.engine != "gmm" or voices.settings.model or voices.is_remote:
-        return
-    with open_store(voices.home, write=True) as store:
-        if store.is_first_time("model hint"):
-            remark(
-                "Tip: `spkd model pull` downloads a 28 MB model that knows people far better on "
-                "other days, rooms and microphones. Nobody needs to enroll again."
-            )

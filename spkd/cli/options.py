@@ -55,7 +55,7 @@ def enrolled_speakers() -> list["Speaker"]:
     if control.home.foreign:
         return msgspec.convert(control.speakers(), list[Speaker])
     with open_store(control.home) as store:
-        return list(store.speakers().values())
+        return store.speakers()
 
 
 def complete_name(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:

@@ -76,13 +76,11 @@ def undo(name: str) -> None:
 def forget(name: str, yes: bool) -> None:
     """Erase a speaker's name, audio and voiceprints."""
     voices = open_voices()
-    name = voices.speaker(name).name
+    speaker = voices.speaker(name)
     if not yes:
-        if not sys.stdin.isatty():
-            raise click.UsageError("Forgetting cannot be undone, so add --yes")
-        click.confirm(f"Erase {printable(name)} for good?", abort=True, err=True)
-    voices.forget(name)
-    say(f"Forgot {name}.")
+        _confirm("Forgetting", f"Erase {printable(speaker.name)} for good?")
+    voices.forget(speaker.name, speaker.id)
+    say(f"Forgot {speaker.name}.")
 
 
 @speakers.command(
@@ -101,15 +99,30 @@ def export(file: Path, names: tuple[str, ...], yes: bool) -> None:
     say(f"Exported {_names(open_voices().export_archive(file, *names))} to {file}.")
 
 
-@speakers.command("import", epilog=examples("spkd speakers import voices.zip"))
+@speakers.command(
+    "import",
+    epilog=examples("spkd speakers import voices.zip", "spkd speakers import voices.zip --mirror"),
+)
 @click.argument("file", type=FILE)
-def import_speakers(file: Path) -> None:
+@click.option("--mirror", is_flag=True, help="Also erase the speakers and audio that FILE lacks.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before mirroring.")
+def import_speakers(file: Path, mirror: bool, yes: bool) -> None:
     """Add the voices of an exported file.
 
-    Audio under a name that is enrolled already is added to that speaker, unless they have it.
+    Someone who is enrolled already gets the audio that they lack, and their new name if they
+    were renamed.
     """
+    if mirror and not yes:
+        _confirm("Mirroring", f"Erase all that is not in {printable(str(file))} for good?")
     with progress_bar("Building voiceprints") as progress:
-        say(f"Imported {_names(open_voices().import_archive(file, progress))}.")
+        imported = open_voices().import_archive(file, progress, mirror=mirror, report=remark)
+    say(f"Imported {_names(imported)}.")
+
+
+def _confirm(action: str, question: str) -> None:
+    if not sys.stdin.isatty():
+        raise click.UsageError(f"{action} cannot be undone, so add --yes")
+    click.confirm(question, abort=True, err=True)
 
 
 def _names(people: "list[Speaker]") -> str:

@@ -34,8 +34,10 @@ async def handle(app: Application, request: requests.Request, caller: Caller) ->
             await app.reload(voices_only=True)
         return result
 
-    async def enroll(name: str, recording: Callable[[], Recording]) -> Enrolment:
-        return await change(lambda: roster.enroll(name, [recording()]))
+    async def enroll(
+        name: str, recording: Callable[[], Recording], expected_id: str | None
+    ) -> Enrolment:
+        return await change(lambda: roster.enroll(name, [recording()], expected_id))
 
     match request:
         case requests.GetStatus():
@@ -56,23 +58,25 @@ async def handle(app: Application, request: requests.Request, caller: Caller) ->
             return await asyncio.to_thread(roster.speaker, name)
         case requests.GetAddition(name, index):
             return await asyncio.to_thread(roster.addition, name, index)
-        case requests.Rename(name, new_name):
-            return await change(lambda: roster.rename(name, new_name))
-        case requests.Forget(name):
-            await change(lambda: roster.forget(name))
-        case requests.Undo(name):
-            return await change(lambda: roster.undo(name))
-        case requests.Restore(name, addition):
-            return await change(lambda: roster.restore([(name, addition)]))
-        case requests.Enroll(name, recordings):
-            return await change(lambda: roster.enroll(name, recordings))
-        case requests.EnrollStream(name, stream):
+        case requests.Rename(name, new_name, expected_id):
+            return await change(lambda: roster.rename(name, new_name, expected_id))
+        case requests.Forget(name, expected_id):
+            await change(lambda: roster.forget(name, expected_id))
+        case requests.Undo(name, expected_id):
+            return await change(lambda: roster.undo(name, expected_id))
+        case requests.Restore(name, addition, profile):
+            return await change(lambda: roster.restore(name, addition, profile))
+        case requests.Reconcile(inventories, mirror):
+            return await change(lambda: roster.reconcile(inventories, mirror))
+        case requests.Enroll(name, recordings, expected_id):
+            return await change(lambda: roster.enroll(name, recordings, expected_id))
+        case requests.EnrollStream(name, stream, expected_id):
             clean_name(name)  # so that a bad name is refused before anyone speaks
             capture = await _record(app, check_stream_name(stream), caller)
-            return await enroll(name, capture.recording)
-        case requests.NameGuest(stream, guest, name):
+            return await enroll(name, capture.recording, expected_id)
+        case requests.NameGuest(stream, guest, name, expected_id):
             samples = await app.dispatcher.guest_audio(stream, guest)
-            return await enroll(name, lambda: Recording.of(samples, stream))
+            return await enroll(name, lambda: Recording.of(samples, stream), expected_id)
 
         case requests.Nodes():
             return await asyncio.to_thread(keyring.nodes)

@@ -4,7 +4,7 @@ from typing import Annotated, TypeAlias
 
 import msgspec
 
-from spkd.voices.records import Addition, Recording
+from spkd.voices.records import Addition, Inventory, Profile, Recording
 from spkd_client.messages import Message
 
 Text = Annotated[str, msgspec.Meta(max_length=1024)]  # each use has a closer limit of its own
@@ -37,30 +37,36 @@ class GetSpeaker(Message, tag="speaker"):
 class Rename(Message, tag="rename"):
     name: Text
     new_name: Text
+    expected_id: Text | None = None
 
 
 class Forget(Message, tag="forget"):
     name: Text
+    expected_id: Text | None = None
 
 
 class Undo(Message, tag="undo"):
     name: Text
+    expected_id: Text | None = None
 
 
 class Enroll(Message, tag="enroll"):
     name: Text
     recordings: list[Recording]
+    expected_id: Text | None = None
 
 
 class EnrollStream(Message, tag="enroll_stream"):
     name: Text
     stream: Text
+    expected_id: Text | None = None
 
 
 class NameGuest(Message, tag="name_guest"):
     stream: Text
     guest: Text
     name: Text
+    expected_id: Text | None = None
 
 
 class GetAddition(Message, tag="addition"):
@@ -71,6 +77,12 @@ class GetAddition(Message, tag="addition"):
 class Restore(Message, tag="restore"):
     name: Text
     addition: Addition
+    profile: Profile | None = None
+
+
+class Reconcile(Message, tag="reconcile"):
+    inventories: list[Inventory]
+    mirror: bool = False
 
 
 class Nodes(Message, tag="nodes"):
@@ -91,6 +103,6 @@ class RevokeNode(Message, tag="revoke_node"):
 Request: TypeAlias = (
     GetStatus | Reload | Pause | Resume
     | Speakers | GetSpeaker | Rename | Forget | Undo
-    | Enroll | EnrollStream | NameGuest | GetAddition | Restore
+    | Enroll | EnrollStream | NameGuest | GetAddition | Restore | Reconcile
     | Nodes | AddNode | RevokeNode
 )  # fmt: skip

@@ -14,14 +14,15 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from spkd.atomic import replacing
 from spkd.dsp import RATE
-from spkd.voices.names import clean_name
-from spkd.voices.records import MAX_ADDITION_S, Addition
+from spkd.voices.names import archived_name
+from spkd.voices.records import MAX_ADDITION_S, Addition, Id, Profile
 from spkd_client.errors import SpkdError
 
-ARCHIVE_VERSION = 1
+ARCHIVE_VERSION = 2
 _MANIFEST = "voices.json"
 _MAX_MANIFEST_BYTES = 16 << 20  # over 100,000 recordings
 _MAX_ADDITION_BYTES = (MAX_ADDITION_S + 10) * RATE * 2
@@ -50,6 +51,7 @@ class _Entry(msgspec.Struct):
     speaker: str
     time: int
     files: Annotated[list[_File], msgspec.Meta(min_length=1)]
+    id: Id | None = None
 
 
 class _Header(msgspec.Struct):
@@ -57,24 +59,28 @@ class _Header(msgspec.Struct):
 
 
 class _Manifest(_Header):
+    """Version 1 has no `speakers`, and no ids."""
+
     additions: list[_Entry]
+    speakers: list[Profile] = []
 
 
-def write_archive(path: Path, additions: Iterable[tuple[str, Addition]]) -> None:
+def write_archive(path: Path, additions: Iterable[tuple[Profile, Addition]]) -> None:
     members = (f"audio/{number}.wav" for number in itertools.count(1))
-    entries = []
+    entries, profiles = [], {}
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, addition in additions:
+        for profile, addition in additions:
             files = [_File(next(members), r.source, r.peak) for r in addition.recordings]
             for each, recording in zip(files, addition.recordings, strict=True):
                 archive.writestr(each.member, _to_wav(recording.pcm))
-            entries.append(_Entry(name, addition.time, files))
-        manifest = msgspec.json.encode(_Manifest(ARCHIVE_VERSION, entries))
+            entries.append(_Entry(profile.name, addition.time, files, addition.id))
+            profiles[profile.name] = profile
+        manifest = msgspec.json.encode(_Manifest(ARCHIVE_VERSION, entries, [*profiles.values()]))
         archive.writestr(_MANIFEST, msgspec.json.format(manifest))
 
 
-def read_archive(path: Path) -> Iterator[tuple[str, Addition]]:
-    """Each addition with its speaker's name, oldest first. A fault may show only at the end."""
+def read_archive(path: Path) -> Iterator[tuple[Profile, Addition]]:
+    """Each addition with its speaker, oldest first. A fault may show only at the end."""
     with path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -86,13 +92,14 @@ def read_archive(path: Path) -> Iterator[tuple[str, Addition]]:
             ) from error
 
 
-def _additions(archive: zipfile.ZipFile, archive_bytes: int) -> Iterator[tuple[str, Addition]]:
+def _additions(archive: zipfile.ZipFile, archive_bytes: int) -> Iterator[tuple[Profile, Addition]]:
     _check_sizes(archive, [_MANIFEST], _MAX_MANIFEST_BYTES)
     text = archive.read(_MANIFEST)
     version = msgspec.json.decode(text, type=_Header).version
-    if version != ARCHIVE_VERSION:
-        raise ValueError(f"it has version {version}, and this spkd reads {ARCHIVE_VERSION}")
-    entries = msgspec.json.decode(text, type=_Manifest).additions
+    if not 1 <= version <= ARCHIVE_VERSION:
+        raise ValueError(f"it has version {version}, and this spkd reads up to {ARCHIVE_VERSION}")
+    manifest = msgspec.json.decode(text, type=_Manifest)
+    entries, profiles = manifest.additions, {p.name: p for p in manifest.speakers}
     _check_sizes(archive, [f.member for entry in entries for f in entry.files], archive_bytes)
     for entry in entries:
         _check_sizes(archive, [f.member for f in entry.files], _MAX_ADDITION_BYTES)
@@ -100,8 +107,9 @@ def _additions(archive: zipfile.ZipFile, archive_bytes: int) -> Iterator[tuple[s
             {"source": f.source, "peak": f.peak, "pcm": _from_wav(archive.read(f.member))}
             for f in entry.files
         ]
-        addition = msgspec.convert({"time": entry.time, "recordings": recordings}, Addition)
-        yield clean_name(entry.speaker), addition
+        fields = {"time": entry.time, "recordings": recordings, "id": entry.id}
+        profile = profiles.get(entry.speaker, Profile(entry.speaker))
+        yield replace(profile, name=archived_name(profile.name)), msgspec.convert(fields, Addition)
 
 
 def _check_sizes(archive: zipfile.ZipFile, members: list[str], limit: int) -> None:

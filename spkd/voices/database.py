@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from spkd.voices.migration import migrate_version_1
 from spkd_client.errors import SpkdError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"spkd")
 _PATIENCE_S = 60  # with another writer; a large import is the slowest
 
@@ -15,26 +16,31 @@ _SCHEMA = (
     """CREATE TABLE speaker (
         id INTEGER PRIMARY KEY,
         name TEXT NOT NULL,
-        key TEXT NOT NULL UNIQUE  -- the name without case or Unicode form
+        key TEXT NOT NULL UNIQUE,  -- the name without case or Unicode form
+        uid TEXT NOT NULL,  -- the public id
+        ignored INTEGER NOT NULL,
+        revision INTEGER NOT NULL  -- counts changes to name and ignored
     ) STRICT""",
-    # Additions come and go only at the end of a voice, and their ids are never used twice,
-    # so the id of the last one identifies the whole of a person's audio.
+    "CREATE UNIQUE INDEX speaker_by_uid ON speaker (uid)",
     """CREATE TABLE addition (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         speaker INTEGER NOT NULL REFERENCES speaker ON DELETE CASCADE,
         time INTEGER NOT NULL,  -- Unix seconds
-        speech_s REAL NOT NULL
+        speech_s REAL NOT NULL,
+        uid TEXT NOT NULL  -- the public id
     ) STRICT""",
+    "CREATE UNIQUE INDEX addition_by_uid ON addition (uid)",
     "CREATE INDEX addition_by_speaker ON addition (speaker)",
     """CREATE TABLE recording (
         id INTEGER PRIMARY KEY,
         addition INTEGER NOT NULL REFERENCES addition ON DELETE CASCADE,
-        source TEXT NOT NULL,
+        source TEXT NOT NULL,  -- the name of a file or a stream
         peak REAL NOT NULL,  -- of the original, which pcm scales to fill 16 bits
         digest BLOB NOT NULL,  -- SHA-256 of pcm
         pcm BLOB NOT NULL  -- 16 kHz mono s16le
     ) STRICT""",
     "CREATE INDEX recording_by_addition ON recording (addition)",
+    "CREATE INDEX recording_by_digest ON recording (digest)",
     """CREATE TABLE voiceprint (  -- a cache
         addition INTEGER NOT NULL REFERENCES addition ON DELETE CASCADE,  -- the last that it covers
         engine TEXT NOT NULL,  -- the engine's identity
@@ -61,7 +67,9 @@ def transaction(path: Path, *, write: bool) -> Iterator[sqlite3.Connection]:
     """All of the block's changes or none. Reading a store that is not there leaves it so."""
     with _connection(path, create=write) as db:
         db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-        if _has_tables(db, path):
+        if version := _format_version(db, path):
+            if version == 1:
+                migrate_version_1(db, write=write)
             yield db
         elif write:
             yield _with_tables(db)
@@ -108,13 +116,14 @@ def _connection(path: Path, *, create: bool) -> Iterator[sqlite3.Connection]:
         raise _explained(error, path) from error
 
 
-def _has_tables(db: sqlite3.Connection, path: Path) -> bool:
+def _format_version(db: sqlite3.Connection, path: Path) -> int:
+    """0 for an empty file."""
     application, version, tables = db.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_schema)"
         " FROM pragma_application_id, pragma_user_version"
     ).fetchone()
     if not (application or version or tables):
-        return False
+        return 0
     if application != _APPLICATION_ID or version < 1:
         raise _damaged(path)
     if version > FORMAT_VERSION:
@@ -122,7 +131,7 @@ def _has_tables(db: sqlite3.Connection, path: Path) -> bool:
             f"{path} has format version {version}, newer than the {FORMAT_VERSION} that this "
             "spkd reads; upgrade spkd"
         )
-    return True
+    return int(version)
 
 
 def _with_tables(db: sqlite3.Connection) -> sqlite3.Connection:

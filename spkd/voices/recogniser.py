@@ -23,14 +23,14 @@ def load_recogniser(settings: Settings, progress: Progress | None = None) -> Rec
     with open_store(settings.home) as store:
         speakers = store.speakers()
         voiceprints = store.voiceprints(engine.identity)
-    missing = [last for last in speakers if last not in voiceprints]
-    for done, last in enumerate(missing):
+    missing = [speaker for speaker in speakers if speaker.id not in voiceprints]
+    for done, speaker in enumerate(missing):
         if progress:
             progress(done, len(missing))
-        voiceprint = _build_voiceprint(settings.home, engine, speakers[last].name, last)
+        voiceprint = _build_voiceprint(settings.home, engine, speaker)
         if voiceprint is None:
             return load_recogniser(settings, progress)
-        voiceprints[last] = voiceprint
+        voiceprints[speaker.id] = voiceprint
     return recogniser_of(_voices(speakers, voiceprints), settings)
 
 
@@ -42,9 +42,9 @@ def without_the_forgotten(former: Recogniser, settings: Settings) -> Recogniser 
     with open_store(settings.home) as store:
         speakers = store.speakers()
         voiceprints = store.voiceprints(former.engine.identity)
-    if {speaker.name for speaker in speakers.values()}.issuperset(former.names):
+    if {speaker.name for speaker in speakers}.issuperset(former.names):
         return None
-    ready = {last: speaker for last, speaker in speakers.items() if last in voiceprints}
+    ready = [speaker for speaker in speakers if speaker.id in voiceprints]
     return Recogniser(
         former.engine, former.calibration, _voices(ready, voiceprints), settings.wrong_names
     )
@@ -74,18 +74,18 @@ def _latest_engine(name: str, model: Path | None, _edition: object) -> Engine:
     return load_engine(name, model)
 
 
-def _voices(speakers: dict[int, Speaker], voiceprints: dict[int, Floats]) -> list[Voice]:
-    return [Voice(s.name, voiceprints[last], s.speech_s) for last, s in speakers.items()]
+def _voices(speakers: list[Speaker], voiceprints: dict[str, Floats]) -> list[Voice]:
+    return [Voice(s.name, voiceprints[s.id], s.speech_s) for s in speakers]
 
 
-def _build_voiceprint(home: Home, engine: Engine, name: str, last: int) -> Floats | None:
-    """None if another command has changed the speaker since `last` was read."""
+def _build_voiceprint(home: Home, engine: Engine, speaker: Speaker) -> Floats | None:
+    """None if another command has changed the speaker meanwhile."""
     with open_store(home) as store:
-        if store.addition_ids(name)[-1:] != [last]:
+        if store.find(speaker.name) != speaker:
             return None
-        audio = store.audio(name)
+        audio = store.audio(speaker.name)
     voiceprint = engine.voiceprint(audio)
     # A full or read-only disk costs the cache, not the service.
     with suppress(UnwritableError), open_store(home, write=True) as store:
-        store.keep_voiceprint(last, engine.identity, voiceprint)
+        store.keep_voiceprint(speaker, engine.identity, voiceprint)
     return voiceprint

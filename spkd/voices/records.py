@@ -1,5 +1,6 @@
 """What goes into the store and comes out of it. All of it crosses the control socket as it is."""
 
+import hashlib
 from collections.abc import Iterable
 from typing import Annotated, Self
 
@@ -17,6 +18,10 @@ MAX_ADDITION_S = 600  # 19 MB, and twenty times what a good voiceprint takes.
 MAX_VOICE_S = 3600  # One person's audio is in memory while their voiceprint is made.
 MAX_RECORDINGS = 1000  # In one addition.
 MAX_SOURCE_CHARACTERS = 255
+ID_BYTES = 6
+
+# Of a speaker or an addition. It survives renames, exports and imports.
+Id = Annotated[str, msgspec.Meta(pattern=rf"^[0-9a-f]{{{2 * ID_BYTES}}}\Z")]
 
 
 class Recording(msgspec.Struct, frozen=True):
@@ -44,6 +49,9 @@ class Recording(msgspec.Struct, frozen=True):
     def duration_s(self) -> float:
         return len(self.pcm) / 2 / RATE
 
+    def digest(self) -> bytes:
+        return hashlib.sha256(self.pcm).digest()
+
     def samples(self) -> NDArray[np.float32]:
         """The audio at its original level."""
         return np.asarray(np.frombuffer(self.pcm, "<i2") * np.float32(self.peak / 2**15))
@@ -54,6 +62,16 @@ class Addition(msgspec.Struct, frozen=True):
 
     time: Annotated[int, msgspec.Meta(ge=0, lt=2**37)]  # Unix seconds, of a year with four digits
     recordings: Annotated[list[Recording], msgspec.Meta(min_length=1, max_length=MAX_RECORDINGS)]
+    id: Id | None = None  # None until it is stored
+
+
+class Profile(msgspec.Struct, frozen=True):
+    """What is kept about a speaker apart from their audio."""
+
+    name: str
+    id: Id | None = None  # None until it is stored
+    ignored: bool = False
+    revision: Annotated[int, msgspec.Meta(ge=0, lt=2**53)] = 0  # counts changes to the profile
 
 
 class Speaker(msgspec.Struct, frozen=True):
@@ -61,15 +79,41 @@ class Speaker(msgspec.Struct, frozen=True):
     speech_s: float
     additions: int
     updated: int  # Unix seconds of the last addition
+    id: str
+    last_addition: str | None  # its id; None once the only one has been undone
+    ignored: bool
+    revision: int
+
+    def profile(self) -> Profile:
+        return Profile(self.name, self.id, self.ignored, self.revision)
 
 
 class Enrolment(msgspec.Struct, frozen=True):
-    """The outcome of an enrolment that was not refused."""
+    """The outcome of an enrollment that was not refused."""
 
     name: str
     added_s: float  # of speech; 0 if all of the audio was stored already
     speech_s: float  # in all
     advice: list[str]
+    id: str  # the speaker's
+    addition: str | None  # the id of the new addition, if there is one
+
+
+class RecordingKey(msgspec.Struct, frozen=True):
+    time: int  # of its addition
+    digest: bytes  # SHA-256 of its pcm
+
+
+class Inventory(msgspec.Struct, frozen=True):
+    """A speaker and which audio they have, without the audio itself."""
+
+    profile: Profile
+    recordings: list[RecordingKey]  # oldest first
+
+
+class ImportPlan(msgspec.Struct, frozen=True):
+    profiles: list[Profile]  # under which each speaker of the archive is stored, in order
+    notes: list[str]  # on audio that is left out
 
 
 def total_s(recordings: Iterable[Recording]) -> float:

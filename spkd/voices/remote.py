@@ -8,7 +8,16 @@ import msgspec
 from spkd.settings import Settings
 from spkd.tracking import Recogniser, Voice
 from spkd.voices.recogniser import Progress, engine_for, recogniser_of
-from spkd.voices.records import Addition, Enrolment, Recording, Speaker
+from spkd.voices.reconcile import planned
+from spkd.voices.records import (
+    Addition,
+    Enrolment,
+    ImportPlan,
+    Inventory,
+    Profile,
+    Recording,
+    Speaker,
+)
 from spkd_client.control import Control
 from spkd_client.home import Home
 
@@ -46,17 +55,26 @@ class RemoteRoster:
     def enroll(self, name: str, recordings: list[Recording]) -> Enrolment:
         return self._call(Enrolment, "enroll", name=name, recordings=recordings)
 
-    def restore(self, additions: Iterable[tuple[str, Addition]]) -> float:
-        return sum(self._call(float, "restore", name=name, addition=a) for name, a in additions)
+    def import_voices(
+        self,
+        inventories: list[Inventory],
+        additions: Iterable[tuple[Profile, Addition]],
+        mirror: bool,
+    ) -> ImportPlan:
+        """One request for each addition, since an archive can be far larger than a request."""
+        plan = self._call(ImportPlan, "reconcile", inventories=inventories, mirror=mirror)
+        for profile, addition in planned(plan, inventories, additions):
+            self._call(float, "restore", name=profile.name, addition=addition, profile=profile)
+        return plan
 
-    def undo(self, name: str) -> Speaker:
-        return self._call(Speaker, "undo", name=name)
+    def undo(self, name: str, expected_id: str | None = None) -> Speaker:
+        return self._call(Speaker, "undo", name=name, expected_id=expected_id)
 
-    def rename(self, name: str, new_name: str) -> Speaker:
-        return self._call(Speaker, "rename", name=name, new_name=new_name)
+    def rename(self, name: str, new_name: str, expected_id: str | None = None) -> Speaker:
+        return self._call(Speaker, "rename", name=name, new_name=new_name, expected_id=expected_id)
 
-    def forget(self, name: str) -> None:
-        self._call(object, "forget", name=name)
+    def forget(self, name: str, expected_id: str | None = None) -> None:
+        self._call(object, "forget", name=name, expected_id=expected_id)
 
     def _call(self, result: type[T], method: str, **params: Any) -> T:
         return msgspec.convert(self._control.call(method, **params), result)

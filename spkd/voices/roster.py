@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from msgspec.structs import replace
+
 from spkd.dsp.survey import survey
 from spkd.settings import Settings
 from spkd.tracking import Recogniser
@@ -11,12 +13,16 @@ from spkd.voices.checks import MIN_VOICE_S, review
 from spkd.voices.database import verify
 from spkd.voices.names import clean_name, name_key
 from spkd.voices.recogniser import Progress, load_recogniser
+from spkd.voices.reconcile import planned, reconcile
 from spkd.voices.records import (
     MAX_ADDITION_S,
     MAX_RECORDINGS,
     MAX_VOICE_S,
     Addition,
     Enrolment,
+    ImportPlan,
+    Inventory,
+    Profile,
     Recording,
     Speaker,
     total_s,
@@ -26,7 +32,10 @@ from spkd_client.errors import SpkdError
 
 
 class Roster:
-    """The voices of one home, for the length of a command. Each change is whole or absent."""
+    """The voices of one home, for the length of a command. Each change is whole or absent.
+
+    A change that is given an `expected_id` is refused if the name now stands for something else.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -37,7 +46,7 @@ class Roster:
 
     def speakers(self) -> list[Speaker]:
         with open_store(self._settings.home) as store:
-            return list(store.speakers().values())
+            return store.speakers()
 
     def speaker(self, name: str) -> Speaker:
         with open_store(self._settings.home) as store:
@@ -55,59 +64,87 @@ class Roster:
         self._changes_unjudged = 0
         return self._judge
 
-    def enroll(self, name: str, recordings: list[Recording]) -> Enrolment:
-        """Add a speaker, or more audio to one. Audio that they have already is passed over."""
+    def enroll(
+        self, name: str, recordings: list[Recording], expected_id: str | None = None
+    ) -> Enrolment:
+        """Add a speaker, or more audio to one. Audio that they have already is passed over.
+
+        An empty `expected_id` expects that nobody has the name yet.
+        """
         name = clean_name(name)
         if not recordings:
             raise SpkdError(f"there is no audio of {name}; give at least one recording")
         _check_size(name, recordings)
         self._verify()
         with open_store(self._settings.home) as store:
+            _check_speaker(store, name, expected_id)
             earlier, recordings = store.find(name), store.unseen(name, recordings)
         if earlier and not recordings:
-            return Enrolment(earlier.name, 0.0, earlier.speech_s, [])
+            return Enrolment(earlier.name, 0.0, earlier.speech_s, [], earlier.id, None)
         verdict = review(recordings, earlier, self._recent_recogniser())
         with self._writing() as store:
-            added_s = _add(store, name, Addition(int(time.time()), verdict.usable))
-            speaker = store.speaker(name)
-        return Enrolment(speaker.name, added_s, speaker.speech_s, verdict.advice)
+            _check_speaker(store, name, expected_id)
+            added_s = _add(store, Profile(name), Addition(int(time.time()), verdict.usable))
+            now = store.speaker(name)
+        addition = now.last_addition if added_s else None
+        return Enrolment(now.name, added_s, now.speech_s, verdict.advice, now.id, addition)
 
-    def restore(self, additions: Iterable[tuple[str, Addition]]) -> float:
-        """Add exported audio under its speakers' names, and return the seconds of new speech."""
-        added_s = 0.0
+    def import_voices(
+        self,
+        inventories: list[Inventory],
+        additions: Iterable[tuple[Profile, Addition]],
+        mirror: bool,
+    ) -> ImportPlan:
+        """`reconcile` and then `restore`, in one transaction."""
         with self._writing() as store:
-            for name, addition in additions:
-                name = clean_name(name)
-                _check_size(name, addition.recordings)
-                added_s += _add(store, name, addition)
-                # Half, since the release that enrolled it may have measured speech differently.
-                if store.speaker(name).speech_s < MIN_VOICE_S / 2:
-                    raise SpkdError(f"the audio of {name} has too little speech; export it again")
-        return added_s
+            plan = reconcile(store, inventories, mirror)
+            for profile, addition in planned(plan, inventories, additions):
+                _restore(store, profile, addition)
+        return plan
 
-    def undo(self, name: str) -> Speaker:
-        """Remove the last addition and return what is left. With the only one goes the speaker."""
+    def reconcile(self, inventories: list[Inventory], mirror: bool) -> ImportPlan:
+        with self._writing() as store:
+            return reconcile(store, inventories, mirror)
+
+    def restore(self, name: str, addition: Addition, profile: Profile | None = None) -> float:
+        """Add exported audio that nobody has yet, and return the seconds of new speech."""
+        with self._writing() as store:
+            return _restore(store, replace(profile or Profile(name), name=name), addition)
+
+    def undo(self, name: str, expected_id: str | None = None) -> Speaker:
+        """Remove the last addition and return what is left. With the only one goes the speaker.
+
+        `expected_id` is that of the addition.
+        """
         self.speaker(name)
         with self._writing() as store:
             speaker = store.speaker(name)
+            if expected_id not in (None, speaker.last_addition):
+                raise SpkdError(
+                    f"that is no longer the last audio added to {speaker.name}, "
+                    "so nothing was undone"
+                )
             if speaker.additions == 1:
                 store.remove_speaker(name)
-                return Speaker(speaker.name, 0.0, 0, 0)
+                return replace(speaker, speech_s=0.0, additions=0, updated=0, last_addition=None)
             store.remove_addition(store.addition_ids(name)[-1])
             return store.speaker(name)
 
-    def rename(self, name: str, new_name: str) -> Speaker:
+    def rename(self, name: str, new_name: str, expected_id: str | None = None) -> Speaker:
         new_name = clean_name(new_name)
         self.speaker(name)
         with self._writing() as store:
+            _check_speaker(store, name, expected_id)
             if name_key(new_name) != name_key(name) and (taken := store.find(new_name)):
                 raise SpkdError(f'"{taken.name}" is enrolled already; choose another name')
-            store.rename(store.speaker(name).name, new_name)
+            former = store.speaker(name).profile()
+            store.update_profiles([replace(former, name=new_name, revision=former.revision + 1)])
             return store.speaker(new_name)
 
-    def forget(self, name: str) -> None:
+    def forget(self, name: str, expected_id: str | None = None) -> None:
         self.speaker(name)  # A mistaken name must not create a store.
         with self._writing() as store:
+            _check_speaker(store, name, expected_id)
             store.remove_speaker(name)
 
     @contextmanager
@@ -138,7 +175,28 @@ def _check_size(name: str, recordings: list[Recording]) -> None:
         )
 
 
-def _add(store: Store, name: str, addition: Addition) -> float:
+def _check_speaker(store: Store, name: str, expected_id: str | None) -> None:
+    found = store.find(name)
+    if expected_id in (None, found.id if found else ""):
+        return
+    if not expected_id:
+        raise SpkdError(f'"{name}" is enrolled already; choose another name')
+    raise SpkdError(f'"{name}" is no longer the same speaker, so nothing was changed')
+
+
+def _restore(store: Store, profile: Profile, addition: Addition) -> float:
+    name = clean_name(profile.name)
+    _check_size(name, addition.recordings)
+    unowned = [r for r in addition.recordings if not store.owners(r.digest())]
+    added_s = _add(store, replace(profile, name=name), replace(addition, recordings=unowned))
+    # Half, since the release that enrolled it may have measured speech differently.
+    if unowned and store.speaker(name).speech_s < MIN_VOICE_S / 2:
+        raise SpkdError(f"the audio of {name} has too little speech; export it again")
+    return added_s
+
+
+def _add(store: Store, profile: Profile, addition: Addition) -> float:
+    name = profile.name
     recordings = store.unseen(name, addition.recordings)
     if not recordings:
         return 0.0
@@ -148,5 +206,5 @@ def _add(store: Store, name: str, addition: Addition) -> float:
             "kept; undo an addition, or forget them and enroll less"
         )
     speech_s = sum(survey(recording.samples()).speech_s for recording in recordings)
-    store.add(name, Addition(addition.time, recordings), speech_s)
+    store.add(profile, replace(addition, recordings=recordings), speech_s)
     return speech_s

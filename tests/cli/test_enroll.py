@@ -35,11 +35,6 @@ def test_good_audio_gets_no_advice(enrolled):
     assert done.status == 0 and "Enrolled Cori" in done.out and "advice" not in done.err
 
 
-def test_the_neural_model_is_mentioned_once(home):
-    first, second = (run("enroll", name, demo.sentences(name)[0]) for name in ("John", "Cori"))
-    assert "spkd model pull" in first.err and "spkd model pull" not in second.err
-
-
 @pytest.mark.parametrize(
     "make",
     [

@@ -25,6 +25,8 @@ def example(kind):
             return example(kind.types[0])
         case of.ListType():
             return [example(kind.item_type)]
+        case of.StrType() if kind.pattern:
+            return "0123456789ab"  # an id
         case of.LiteralType():
             return kind.values[0]
         case of.IntType():

@@ -32,6 +32,8 @@ make_change = {
     "undo": lambda: voices.undo("John"),
     "forget": lambda: voices.forget("Linda"),
     "import": lambda: voices.import_archive(archive),
+    "mirror": lambda: voices.import_archive(archive, mirror=True),
+    "migrate": lambda: voices.rename("John", "Jack"),
     "reload": voices.recogniser,
 }[change]
 
@@ -67,7 +69,7 @@ def contents():
         assert all(np.isfinite(v).all() for v in store.voiceprints(identity).values())
         return {
             speaker.name: [audio.tobytes() for audio in store.audio(speaker.name)]
-            for speaker in store.speakers().values()
+            for speaker in store.speakers()
         }
 
 
@@ -92,6 +94,8 @@ def attempt(arm, *arguments):
 
 if change in ("undo", "reload"):  # These need an addition, and one without a voiceprint.
     voices.enroll("John", demo.sentences("John")[0])
+if change == "migrate":
+    shutil.copy(Path(__file__).with_name("fixtures") / "version-1.db", path)
 original = shutil.copy(path, Path(archive).with_name("original.db"))
 before = contents()
 make_change()

@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 from spkd import SpkdError, Voices, demo
 from spkd.voices.archive import read_archive, write_archive
 from spkd.voices.names import clean_name
-from spkd.voices.records import Addition, Recording
+from spkd.voices.records import Addition, Profile, Recording
 from tests import clips
 from tests.command import run
 
+PROFILES = [Profile("Zoë", "0123456789ab", True, 2), Profile("李明"), Profile("../x")]
 recordings = st.builds(Recording, st.text(), st.binary().map(lambda b: b * 2), st.floats(0, 1))
 additions = st.builds(Addition, st.integers(0, 2**36), st.lists(recordings, min_size=1, max_size=3))
 json_values = st.recursive(
@@ -36,13 +37,14 @@ def wav(samples, rate=16000):
     return buffer.getvalue()
 
 
-def manifest(*entries, version=1):
-    return {"version": version, "additions": list(entries)}
+def manifest(*entries):
+    ada = {"name": "Ada", "id": "0123456789ab", "ignored": False, "revision": 0}
+    return {"version": 2, "additions": list(entries), "speakers": [ada]}
 
 
 def entry(speaker="Ada", member="a.wav", copies=1, time=0, peak=1.0):
     files = [{"member": member, "source": "memo", "peak": peak}] * copies
-    return {"speaker": speaker, "time": time, "files": files}
+    return {"speaker": speaker, "time": time, "files": files, "id": None}
 
 
 def pack(path, contents, members, compression=zipfile.ZIP_STORED):
@@ -58,8 +60,9 @@ def is_read_soundly_or_refused(path):
     except SpkdError as error:
         return str(path) in str(error)
     return all(
-        clean_name(name) == name and all(0 <= r.peak <= 1 for r in addition.recordings)
-        for name, addition in read
+        clean_name(profile.name) == profile.name
+        and all(0 <= r.peak <= 1 for r in addition.recordings)
+        for profile, addition in read
     )
 
 
@@ -80,7 +83,7 @@ def test_export_takes_names_and_replaces_no_file_unasked(enrolled, tmp_path):
     assert "Exported John" in run("speakers", "export", path, "john", "JOHN").out
     assert "exists" in run("speakers", "export", path).refusal
     assert "Lynda" in run("speakers", "export", path, "Lynda", "--yes").refusal
-    assert [name for name, _ in read_archive(path)] == ["John"]
+    assert [profile.name for profile, _ in read_archive(path)] == ["John"]
     assert list(tmp_path.iterdir()) == [path]
 
 
@@ -121,18 +124,24 @@ def test_member_names_never_reach_the_disk(home, tmp_path, monkeypatch):
     }
 
 
+def test_an_invisible_name_from_an_old_store_gets_a_readable_one(home, tmp_path):
+    members = {"a.wav": wav(clips.talk("Cori", 1))}
+    (speaker,) = Voices().import_archive(pack(tmp_path / "x", manifest(entry("\u3164")), members))
+    assert speaker.name.startswith("unnamed-")
+
+
 def test_a_compressed_archive_is_never_inflated(home, tmp_path):
     path = pack(tmp_path / "x.zip", manifest(entry()), {"a.wav": bytes(9999)}, zipfile.ZIP_DEFLATED)
     assert "has been compressed" in run("speakers", "import", path).refusal
 
 
 def test_a_newer_archive_is_refused_by_its_version(home, tmp_path):
-    path = pack(tmp_path / "x.zip", {"version": 2, "shape": "new"}, {})
-    assert "version 2" in run("speakers", "import", path).refusal
+    path = pack(tmp_path / "x.zip", {"version": 3, "shape": "new"}, {})
+    assert "version 3" in run("speakers", "import", path).refusal
 
 
 @settings(max_examples=30)
-@given(st.lists(st.tuples(st.sampled_from(["Zoë", "李明", "../x"]), additions), max_size=3))
+@given(st.lists(st.tuples(st.sampled_from(PROFILES), additions), max_size=3))
 def test_whatever_is_written_is_read_back(scratch, written):
     write_archive(scratch, written)
     assert list(read_archive(scratch)) == written
@@ -162,6 +171,8 @@ def test_any_wav_header_is_harmless_or_refused(scratch, position, inserted):
 @given(st.data(), json_values)
 def test_any_value_in_the_manifest_is_harmless_or_refused(scratch, data, value):
     contents = manifest(first := entry())
-    level = data.draw(st.sampled_from([contents, first, first["files"][0]]))
+    level = data.draw(
+        st.sampled_from([contents, contents["speakers"][0], first, first["files"][0]])
+    )
     level[data.draw(st.sampled_from(sorted(level)))] = value
     assert is_read_soundly_or_refused(pack(scratch, contents, {"a.wav": wav([0.5] * 4)}))

@@ -9,7 +9,7 @@ import pytest
 
 from spkd import Voices, demo
 
-CHANGES = ["enroll", "rename", "undo", "forget", "import", "reload"]
+CHANGES = ["enroll", "rename", "undo", "forget", "import", "mirror", "migrate", "reload"]
 
 
 def outcomes(change, fault, home, tmp_path):

@@ -43,6 +43,12 @@ def test_what_cannot_be_shown_as_a_name_is_refused(name):
     assert str(caught.value).isprintable()
 
 
+@pytest.mark.parametrize("name", ["\u3164", "\u2800 \u2800", "\ufe0f", "\u034f\u200d", "\u115f"])
+def test_an_invisible_name_is_refused(name):
+    with pytest.raises(SpkdError, match="invisible"):
+        clean_name(name)
+
+
 @given(st.text())
 def test_a_name_as_typed_finds_the_name_as_stored(typed):
     try:

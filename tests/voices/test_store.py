@@ -1,10 +1,8 @@
 """What is stored stays whole, and what is forgotten is gone."""
 
 import random
-import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,12 +10,10 @@ import pytest
 from spkd import SpkdError, Voices, demo
 from spkd.voices.database import FORMAT_VERSION, transaction
 from spkd.voices.recogniser import engine_for
-from spkd.voices.records import Addition, Recording
+from spkd.voices.records import Addition, Profile, Recording
 from spkd.voices.store import open_store
 from tests import clips
 from tests.command import finish, run, start
-
-FIXTURES = Path(__file__).with_name("fixtures")
 
 
 def execute(home, statement):
@@ -33,20 +29,6 @@ def rebuilt(voices):
     steps = []
     voices.recogniser(lambda *step: steps.append(step))
     return len(steps)
-
-
-def test_a_store_of_version_1_opens(home):
-    """The fixture holds about 3 s each of two synthetic voices. It must never be made again."""
-    shutil.copy(FIXTURES / "version-1.db", home / "voices.db")
-    voices = Voices()
-    assert [(s.name, s.additions) for s in voices.speakers()] == [("John", 1), ("Zoë", 2)]
-    answers = voices.identify(demo.sentences("John")[0], demo.sentences("Linda")[0])
-    assert [answer.candidates[0]["speaker"] for answer in answers] == ["John", "Zoë"]
-    assert voices.undo("ZOË").additions == 1
-
-
-def test_an_archive_of_version_1_imports(home):
-    assert [s.name for s in Voices().import_archive(FIXTURES / "version-1.zip")] == ["John"]
 
 
 def test_the_store_is_its_owners_alone(tmp_path):
@@ -81,7 +63,7 @@ def cut_short(home):
 @pytest.mark.parametrize(
     ("spoil", "says"),
     [
-        (newer, "version 2"),
+        (newer, f"version {FORMAT_VERSION + 1}"),
         (of_another_program, "not a store"),
         (not_a_database, "damaged"),
         (cut_short, "damaged"),
@@ -135,6 +117,45 @@ def test_a_foreign_or_damaged_voiceprint_is_rebuilt_not_used(enrolled, change):
     assert Voices().identify(demo.sentences("John")[0]) == before
 
 
+def test_removing_an_earlier_addition_erases_the_voiceprints_made_from_it(enrolled):
+    voices = Voices()
+    first = voices.speaker("John").last_addition
+    voices.enroll("John", demo.sentences("John")[0])
+    voices.recogniser()
+    with open_store(voices.home, write=True) as store:
+        store.remove_addition(first)
+    assert execute(enrolled, "SELECT count(*) FROM voiceprint") == [(1,)]
+    assert rebuilt(voices) == 1
+
+
+def test_a_change_is_refused_if_the_name_stands_for_someone_else_by_now(enrolled):
+    voices = Voices()
+    john = voices.speaker("John")
+    assert voices.rename("John", "Jack", john.id).id == john.id
+    voices.rename("Linda", "John")
+    before, audio = voices.speakers(), [Recording.of(clips.talk("John", 1), "memo")]
+    for change in (
+        lambda: voices.forget("John", john.id),
+        lambda: voices.rename("John", "Jo", john.id),
+        lambda: voices.undo("John", john.last_addition),
+        lambda: voices.roster().enroll("John", audio, john.id),
+        lambda: voices.roster().enroll("John", audio, ""),
+    ):
+        with pytest.raises(SpkdError, match=r"no longer|enrolled already"):
+            change()
+    assert voices.speakers() == before
+
+
+def test_an_undo_that_is_repeated_erases_nothing_more(enrolled):
+    voices = Voices()
+    before = voices.speaker("John")
+    added = voices.enroll("John", demo.sentences("John")[0])
+    assert voices.undo("John", added.addition) == before
+    with pytest.raises(SpkdError, match="nothing was undone"):
+        voices.undo("John", added.addition)
+    assert voices.speaker("John") == before
+
+
 def test_someone_forgotten_during_a_rebuild_does_not_come_back(enrolled):
     execute(enrolled, "DELETE FROM voiceprint")
     pending = ["Linda"]
@@ -149,9 +170,9 @@ def test_forgetting_leaves_no_trace_in_any_file(enrolled, tmp_path):
     voices.rename("Cordelia", "Wilhelmina")
     voices.recogniser()
     with open_store(voices.home) as store:
-        (last,) = store.addition_ids("Wilhelmina")
-        pcm = store.addition(last).recordings[0].pcm
-        voiceprint = store.voiceprints(engine_for(voices.settings).identity)[last].tobytes()
+        speaker = store.speaker("Wilhelmina")
+        pcm = store.addition(speaker.last_addition).recordings[0].pcm
+        voiceprint = store.voiceprints(engine_for(voices.settings).identity)[speaker.id].tobytes()
     pieces = [b[i : i + 32] for b in (pcm, voiceprint) for i in range(0, len(b) - 32, 3001)]
     pieces = [piece for piece in pieces if len(set(piece)) > 16]  # Silence is everyone's.
     before = every_byte(enrolled)
@@ -175,7 +196,7 @@ def test_no_name_survives_where_rows_have_moved_between_pages(home):
     random.Random(0).shuffle(names)
     with open_store(voices.home, write=True) as store:
         for name in names:
-            store.add(name, Addition(0, [Recording("memo", b"\0\0")]), 1.0)
+            store.add(Profile(name), Addition(0, [Recording("memo", b"\0\0")]), 1.0)
     with open_store(voices.home, write=True) as store:
         for name in names[::2]:
             store.remove_speaker(name)
