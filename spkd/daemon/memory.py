@@ -2,9 +2,10 @@
 
 import asyncio
 import ctypes
-import resource
 from collections.abc import Callable
 from typing import TypeVar
+
+from spkd_client.coredump import disable_core_dumps
 
 _T = TypeVar("_T")
 
@@ -15,7 +16,7 @@ _IS_GLIBC = hasattr(_libc, "gnu_get_libc_version")
 
 def set_up() -> None:
     """Call this before any thread starts."""
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold live audio.
+    disable_core_dumps()
     if _IS_GLIBC:
         # Else each thread gets a heap, and keeps the 30 MB of the largest job that it ever ran.
         _libc.mallopt(_M_ARENA_MAX, 1)

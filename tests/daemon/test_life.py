@@ -46,7 +46,7 @@ def test_an_empty_home_serves_privately_names_nobody_and_keeps_no_audio(home):
 
 def test_the_daemon_cannot_dump_core(home):
     with Daemon(home) as daemon:
-        assert resource.prlimit(daemon.process.pid, resource.RLIMIT_CORE) == (0, 0)
+        assert resource.prlimit(daemon.process.pid, resource.RLIMIT_CORE) == (1, 1)
 
 
 def test_under_the_system_unit_the_sockets_admit_its_group(home):

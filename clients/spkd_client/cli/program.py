@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 
 import click
 
+from spkd_client.coredump import disable_core_dumps
 from spkd_client.errors import SpkdError
 from spkd_client.terminal import printable
 
@@ -75,6 +76,7 @@ class Program(click.Group):
 
     def run(self) -> NoReturn:
         """Be the process's entry point."""
+        disable_core_dumps()  # Nearly every command holds audio or a key.
         for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
             if getattr(sys, name) is None:  # closed, as by `>&-`
                 setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
