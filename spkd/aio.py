@@ -1,4 +1,4 @@
-"""What the asyncio clients share: the dashboard and the bridges."""
+"""The asyncio plumbing of the dashboard and the bridges."""
 
 import asyncio
 import errno
@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from spkd_client.errors import SpkdError
+from spkd_client.messages import Fields
 from spkd_client.subscriber import Subscriber
-from spkd_client.wire import Fields
 
 _QUIET_S = 0.25
 _PORT_FAULTS = (errno.EADDRINUSE, errno.EACCES)
@@ -22,7 +22,7 @@ def run_until_stopped(work: Coroutine[None, None, object]) -> None:
     async def main() -> None:
         task = asyncio.create_task(work)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN:  # nohup's choice stands
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 asyncio.get_running_loop().add_signal_handler(number, task.cancel)
         with suppress(asyncio.CancelledError):
             await task
@@ -30,7 +30,7 @@ def run_until_stopped(work: Coroutine[None, None, object]) -> None:
     asyncio.run(main())
 
 
-async def side_by_side(*jobs: Coroutine[None, None, object]) -> None:
+async def race(*jobs: Coroutine[None, None, object]) -> None:
     """Run jobs until one ends or fails. Unlike a task group, raise that failure as it is."""
     tasks = [asyncio.create_task(job) for job in jobs]
     try:
@@ -42,10 +42,10 @@ async def side_by_side(*jobs: Coroutine[None, None, object]) -> None:
     done.pop().result()
 
 
-async def follow(
+async def forward_events(
     subscriber: Subscriber, on_event: Callable[[Fields], object], on_absence: Callable[[], object]
 ) -> None:
-    """Pass on each event. While the daemon is away, say so several times a second."""
+    """Pass on each event. While the daemon is away, call `on_absence` several times a second."""
     # Leaving this block waits for the thread, so the subscriber is safe to close afterwards.
     with ThreadPoolExecutor(1, "events") as thread:
         while True:

@@ -1,95 +1,103 @@
-"""What a listener knows so far: who is heard now, and how long each person has spoken."""
+"""What a subscriber knows so far: who is heard now, and the turns that are still open."""
 
-import copy
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
 
+from spkd_client.labels import is_judged, speaker_label
+from spkd_client.messages import Fields
 from spkd_client.subscriber import Subscriber
-from spkd_client.turns import Talker, TalkTime, is_speech, who
-from spkd_client.wire import Fields
 
-SETTLE_S = 0.1  # The last of a burst of events is followed by a tick this much later.
+TICK_S = 0.1  # The last of a burst of events is followed by a tick this much later.
+
+
+@dataclass
+class _Run:
+    epoch: float  # the Unix time of the stream's time 0
+    since: float  # Speech before this stream time is reported already, or predates the subscriber.
+    open_turns: list[Fields] = field(default_factory=list)
 
 
 class Conversation:
-    def __init__(self) -> None:
-        self.present: dict[str, Fields] = {}  # each live stream's latest decision
-        self.status: Fields | None = None
-        self._talk = TalkTime()
-        # By stream and run: speech that decisions have told of, and no turn has covered yet.
-        self._unsettled: dict[tuple[str, int], list[Fields]] = {}
+    """Reports each second of speech since its first event once, even if the daemon goes away.
 
-    def follow(self, subscriber: Subscriber, tick: Callable[[], None]) -> Iterator[Fields]:
-        """Add and yield each event. `tick` is called after each, and in the quiet between."""
+    Its turns also have the `epoch` of their run. That tells runs apart where `run` does not, since
+    a sender keeps its number through a pause or a restart of the daemon.
+    """
+
+    def __init__(self) -> None:
+        self.decisions: dict[str, Fields] = {}  # each live stream's latest
+        self.status: Fields | None = None
+        self.runs: dict[tuple[str, int], _Run] = {}
+        self._began: float | None = None
+        self._daemon_started: float | None = None
+
+    def follow(self, subscriber: Subscriber, tick: Callable[[], None]) -> Generator[Fields]:
+        """Yield what `add` and `disconnect` return. `tick` is called between events."""
         event = None
         while True:
-            if event := subscriber.receive(SETTLE_S if event else 1):
-                self.add(event)
-                yield event
+            if event := subscriber.receive(TICK_S if event else 1):
+                yield from self.add(event)
             elif not subscriber.connected:
-                self.status = None
-                self.present.clear()
+                yield from self.disconnect()
             tick()
 
-    def add(self, event: Fields) -> None:
+    def add(self, event: Fields) -> list[Fields]:
+        """Return the events to report: this one, unless it is a turn that was reported already."""
+        self._began = self._began or event["time"]
         if event["type"] == "status":
-            self.status = event
-            for stream in self.present.keys() - event["streams"]:
-                del self.present[stream]
-            return
-        run = event["stream"], event["run"]
-        if event["type"] == "decision":
-            self._extend(event, self._unsettled.setdefault(run, []))
-            self.present[event["stream"]] = event
-        elif event["type"] == "turn":
-            self._talk.add(event)
-            spans = self._unsettled.get(run, [])
-            self._unsettled[run] = [span for span in spans if span["start"] >= event["end"]]
-        elif event["type"] == "stream" and event["state"] == "ended":
-            self.present.pop(event["stream"], None)
-            self._unsettled.pop(run, None)
-
-    def unfinished_turns(self) -> list[Fields]:
-        """The turns under way, as live decisions have them: without the benefit of hindsight."""
-        spans = (span for spans in self._unsettled.values() for span in spans)
-        return [span for span in spans if span["end"] > span["start"]]
-
-    def talkers(self) -> list[Talker]:
-        talk = copy.deepcopy(self._talk)
-        for turn in self.unfinished_turns():
-            talk.add(turn)
-        return talk.talkers()
-
-    def _extend(self, decision: Fields, spans: list[Fields]) -> None:
-        before = self.present.get(decision["stream"])
-        if spans and before and before["t"] == spans[-1]["end"] and is_speech(before):
-            spans[-1]["end"] = decision["t"]
-            if is_speech(decision) and who(decision) == who(before):
-                spans[-1]["confidence"] = decision["confidence"]
-                return
-        if is_speech(decision):
-            spans.append(decision | {"type": "turn", "start": decision["t"], "end": decision["t"]})
-
-
-def turns_on_one_clock(events: Iterable[Fields]) -> Iterator[Fields]:
-    """The turns, with one timeline for each stream, as a recording of it would have.
-
-    A stream's own clock may have run for months, and starts again with each run. This one starts
-    with the stream, or with the listening if the stream was there first, and runs on.
-    """
-    began = None
-    origins: dict[str, float] = {}  # the Unix time of each timeline's zero
-    shifts: dict[tuple[str, int], float] = {}  # by stream and run
-    for event in events:
-        began = began or event["time"]
-        if event["type"] == "status" or event.get("snapshot"):
-            continue
-        run = event["stream"], event["run"]
+            return [*self._add_status(event), event]
+        key = event["stream"], event["run"]
         if event["type"] == "turn":
-            if run in shifts and event["end"] + shifts[run] > 0:  # else it was over before we began
-                yield event | {key: max(0, event[key] + shifts[run]) for key in ("start", "end")}
-        elif event["state"] == "ended":
-            shifts.pop(run, None)
-        elif run not in shifts:
-            epoch = event.get("epoch", event["time"] - event["t"])
-            origin = epoch if event["state"] == "started" else began
-            shifts[run] = epoch - origins.setdefault(event["stream"], origin)
+            return self._add_turn(event, self.runs[key]) if key in self.runs else []
+        if event["type"] == "stream":
+            self.decisions.pop(event["stream"], None)
+            if event["state"] == "started":
+                self.runs[key] = _Run(event["epoch"], 0.0)
+            else:
+                self.runs.pop(key, None)
+            return [event]
+        if not event.get("snapshot"):  # whose `t` may be hours older than its `time`
+            epoch = event["time"] - event["t"]
+            self._add_decision(event, self.runs.setdefault(key, _Run(epoch, self._began - epoch)))
+        self.decisions[event["stream"]] = event
+        return [event]
+
+    def open_turns(self) -> list[Fields]:
+        """Speech that no `turn` event has covered yet, as the live decisions had it."""
+        turns = (turn for run in self.runs.values() for turn in run.open_turns)
+        return [turn for turn in turns if turn["end"] > turn["start"]]
+
+    def disconnect(self) -> list[Fields]:
+        """Close and return the open turns, since their `turn` events may never come."""
+        turns = self.open_turns()
+        for run in self.runs.values():
+            if run.open_turns:
+                run.since, run.open_turns = run.open_turns[-1]["end"], []
+        self.status = None
+        self.decisions.clear()
+        return turns
+
+    def _add_status(self, status: Fields) -> list[Fields]:
+        turns = []
+        if self._daemon_started not in (None, status["started"]):
+            turns = self.disconnect()
+            self.runs.clear()
+        self.status, self._daemon_started = status, status["started"]
+        for stream in self.decisions.keys() - status["streams"]:
+            del self.decisions[stream]
+        return turns
+
+    def _add_turn(self, turn: Fields, run: _Run) -> list[Fields]:
+        run.open_turns = [each for each in run.open_turns if each["start"] >= turn["end"]]
+        start = max(turn["start"], run.since)
+        return [turn | {"start": start, "epoch": run.epoch}] if start < turn["end"] else []
+
+    def _add_decision(self, decision: Fields, run: _Run) -> None:
+        before, turns, t = self.decisions.get(decision["stream"]), run.open_turns, decision["t"]
+        if turns and before and before["t"] == turns[-1]["end"] and is_judged(before):
+            turns[-1]["end"] = t
+            if is_judged(decision) and speaker_label(decision) == speaker_label(before):
+                turns[-1]["confidence"] = decision["confidence"]
+                return
+        if is_judged(decision):
+            turns.append(decision | {"type": "turn", "start": t, "end": t, "epoch": run.epoch})

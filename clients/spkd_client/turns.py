@@ -4,75 +4,19 @@ import csv
 import html
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, TextIO
+from collections.abc import Callable, Iterable, Iterator
+from typing import TextIO
 
+from spkd_client.labels import speaker_label
+from spkd_client.messages import Fields
+from spkd_client.talk_time import TalkTime, format_duration
 from spkd_client.terminal import printable
 
-Event = Mapping[str, Any]
 
-
-def who(event: Event) -> str:
-    """The name, else the guest label, of a turn or of a decision about speech."""
-    return printable(event["speaker"] or event.get("guest") or "unknown")
-
-
-def is_speech(decision: Event) -> bool:
-    """Whether it says who speaks, be that a stranger."""
-    return decision["state"] in ("known", "unknown")
-
-
-def heard(decision: Event) -> str:
-    """A name, a guest label, `unknown`, `listening` or `silence`."""
-    return who(decision) if is_speech(decision) else decision["state"]
-
-
-def clock(seconds: float) -> str:
-    """As 4:05, or 1:04:05."""
-    minutes, second = divmod(round(seconds), 60)
-    hours, minute = divmod(minutes, 60)
-    return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
-
-
-class Talker(NamedTuple):
-    name: str
-    seconds: float
-    share: float  # of all talk, 0 to 1
-    turns: int
-
-
-class TalkTime:
-    """Adds turns up by person. A guest label means someone else in each stream."""
-
-    def __init__(self) -> None:
-        self._milliseconds: Counter[tuple[str, str]] = Counter()
-        self._turns: Counter[tuple[str, str]] = Counter()
-
-    def add(self, turn: Event) -> None:
-        person = who(turn), turn["stream"] if turn.get("guest") else ""
-        self._milliseconds[person] += round(1000 * (turn["end"] - turn["start"]))
-        self._turns[person] += 1
-
-    def talkers(self) -> list[Talker]:
-        """Whoever spoke most comes first."""
-        total = self._milliseconds.total() or 1
-        ambiguous = len({stream for _, stream in self._turns if stream}) > 1
-        return [
-            Talker(
-                f"{name} ({printable(stream)})" if stream and ambiguous else name,
-                milliseconds / 1000,
-                milliseconds / total,
-                self._turns[name, stream],
-            )
-            for (name, stream), milliseconds in self._milliseconds.most_common()
-        ]
-
-
-def write_turns(events: Iterable[Event], format: str, out: TextIO) -> None:
+def write_turns(events: Iterable[Fields], format: str, out: TextIO) -> None:
     """Write the `turn` events as they come, so that a file is whole at every moment."""
 
-    def turns() -> Iterator[Event]:
+    def turns() -> Iterator[Fields]:
         out.flush()
         for event in events:
             if event["type"] == "turn":
@@ -82,9 +26,9 @@ def write_turns(events: Iterable[Event], format: str, out: TextIO) -> None:
     _WRITERS[format](turns(), out)
 
 
-def _write_rttm(turns: Iterable[Event], out: TextIO) -> None:
+def _write_rttm(turns: Iterable[Fields], out: TextIO) -> None:
     for turn in turns:
-        stream, name = rttm_field(printable(turn["stream"])), rttm_field(who(turn))
+        stream, name = rttm_field(printable(turn["stream"])), rttm_field(speaker_label(turn))
         span = f"{turn['start']:.3f} {turn['end'] - turn['start']:.3f}"
         out.write(f"SPEAKER {stream} 1 {span} <NA> <NA> {name} {turn['confidence']:.3f} <NA>\n")
 
@@ -94,11 +38,11 @@ def rttm_field(text: str) -> str:
     return re.sub(r'[\s"]', "_", text)
 
 
-def _write_vtt(turns: Iterable[Event], out: TextIO) -> None:
+def _write_vtt(turns: Iterable[Fields], out: TextIO) -> None:
     out.write("WEBVTT\n")
     for number, turn in enumerate(turns, 1):
         stream = html.escape(printable(turn["stream"]), quote=False)
-        name = html.escape(who(turn), quote=False)
+        name = html.escape(speaker_label(turn), quote=False)
         span = f"{_vtt_time(turn['start'])} --> {_vtt_time(turn['end'])}"
         # Players do not show a voice tag, so the name is the cue's text as well.
         out.write(f"\n{number} {stream}\n{span}\n<v {name}>{name}\n")
@@ -109,14 +53,14 @@ def _vtt_time(seconds: float) -> str:
     return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
 
 
-def _write_csv(turns: Iterable[Event], out: TextIO) -> None:
-    out.write("stream,start,end,speaker,guest,confidence\n")
+def _write_csv(turns: Iterable[Fields], out: TextIO) -> None:
+    out.write("stream,start,end,speaker,guest,confidence,state\n")
     # Text is always quoted, for the spreadsheets that would split it at a semicolon.
     rows = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     for turn in turns:
-        stream, speaker, guest = (_cell(turn.get(key)) for key in ("stream", "speaker", "guest"))
+        stream, speaker, guest = (_cell(turn[key]) for key in ("stream", "speaker", "guest"))
         start, end, confidence = (round(turn[key], 3) for key in ("start", "end", "confidence"))
-        rows.writerow([stream, start, end, speaker, guest, confidence])
+        rows.writerow([stream, start, end, speaker, guest, confidence, turn["state"]])
 
 
 def _cell(text: str | None) -> str:
@@ -126,16 +70,14 @@ def _cell(text: str | None) -> str:
     return f"'{text}" if formula else text
 
 
-def _write_summary(turns: Iterable[Event], out: TextIO) -> None:
-    talk = TalkTime()
-    for turn in turns:
-        talk.add(turn)
+def _write_summary(turns: Iterable[Fields], out: TextIO) -> None:
+    talk = TalkTime().add(turns)
     out.write("talk time  share  turns  speaker\n")
     for name, seconds, share, count in talk.talkers():
-        out.write(f"{clock(seconds):>9}  {share:5.0%}  {count:5}  {name}\n")
+        out.write(f"{format_duration(seconds):>9}  {share:5.0%}  {count:5}  {name}\n")
 
 
-_WRITERS: dict[str, Callable[[Iterable[Event], TextIO], None]] = {
+_WRITERS: dict[str, Callable[[Iterable[Fields], TextIO], None]] = {
     "rttm": _write_rttm,
     "vtt": _write_vtt,
     "csv": _write_csv,

@@ -1,7 +1,8 @@
-"""A connection to an MQTT broker that comes back by itself, and restores what was retained."""
+"""A connection to an MQTT broker that reconnects by itself, and restores what was retained."""
 
 import asyncio
 import json
+import logging
 import socket
 import ssl
 from collections.abc import Callable, Mapping
@@ -13,13 +14,16 @@ from urllib.parse import unquote, urlsplit
 
 import aiomqtt
 from aiomqtt.exceptions import MqttConnectError
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 
-from spkd.aio import side_by_side
+from spkd.aio import race
 from spkd_client.errors import SpkdError
 from spkd_client.link import Notify
-from spkd_client.wire import Fields
+from spkd_client.messages import Fields
 
 PASSWORD_VARIABLE = "SPKD_MQTT_PASSWORD"
+EXPIRY_S = 120
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _KEEPALIVE_S = 15  # The broker publishes the will after half as long again.
@@ -27,10 +31,14 @@ _TIMEOUT_S = 5.0
 _RETRY_S = (0.25, 0.5, 1, 2, 5)
 _MAX_WAITING = 4096
 
+# aiomqtt logs a traceback for an answer that nobody awaits any more, as after a stop or a timeout.
+# Every failure that matters is raised as well.
+logging.getLogger("mqtt").addHandler(logging.NullHandler())
+
 
 @dataclass(frozen=True)
-class Account:
-    """Where the broker is, and how to get in."""
+class BrokerOptions:
+    """The broker's address and the login for it."""
 
     host: str
     port: int
@@ -75,7 +83,7 @@ def _tls_context(ca: Path | None, certificate: Path | None) -> ssl.SSLContext:
         raise SpkdError(f"cannot use {ca}: give a CA's certificate in PEM form") from None
     try:
         if certificate:
-            context.load_cert_chain(certificate, password="")  # and never a prompt
+            context.load_cert_chain(certificate, password="")  # so that it never prompts
     except OSError:
         raise SpkdError(
             f"cannot use {certificate}: give a PEM file with a certificate and its unencrypted key"
@@ -87,7 +95,8 @@ class _Message(NamedTuple):
     topic: str
     payload: str
     retain: bool
-    taken: asyncio.Event
+    expires: bool
+    acknowledged: asyncio.Event
 
 
 class Broker:
@@ -96,36 +105,43 @@ class Broker:
     `on_message` maps topic filters to what is called with the topic and payload of each message.
     """
 
-    def __init__(self, account: Account, availability: str, notify: Notify) -> None:
+    def __init__(self, options: BrokerOptions, availability: str, notify: Notify) -> None:
         self.availability = availability
         self.on_message: dict[str, Callable[[str, bytes], object]] = {}
-        self._account = account
+        self._options = options
         self._notify = notify
-        self._held: dict[str, str] = {}
+        self._retained: dict[str, str] = {}
+        self._on_exit: dict[str, str] = {}  # by topic, what replaces a value that must not stay
         self._waiting: asyncio.Queue[_Message] | None = None  # None without a connection
 
     @property
-    def held(self) -> Mapping[str, str]:
-        return self._held
+    def retained(self) -> Mapping[str, str]:
+        return self._retained
 
-    def hold(self, topic: str, value: str | Fields) -> None:
-        """Keep a value retained, through restarts of the broker too."""
+    def retain(self, topic: str, value: str | Fields, on_exit: Fields | None = None) -> None:
+        """Keep a value retained, through restarts of the broker too.
+
+        A value with `on_exit` lasts only while this runs. A clean stop replaces it by `on_exit`,
+        and after any other end it expires on the broker within EXPIRY_S.
+        """
+        if on_exit:
+            self._on_exit[topic] = _encode(on_exit)
         payload = _encode(value)
-        if self._held.get(topic) != payload:
-            self._held[topic] = payload
+        if self._retained.get(topic) != payload:
+            self._retained[topic] = payload
             self._queue(topic, payload, retain=True)
 
-    def emit(self, topic: str, value: Fields) -> asyncio.Event:
-        """Publish now or never: late news would set off automations at the wrong time.
+    def publish(self, topic: str, value: Fields) -> asyncio.Event:
+        """Publish now or never, since a late message would trigger automations at the wrong time.
 
         The event is set when the broker has the message, or at once if there is no broker.
         """
         return self._queue(topic, _encode(value), retain=False)
 
-    def repeat(self) -> None:
-        """Publish all that is held again. Availability is last, so that nothing stale shows."""
-        for topic in sorted(self._held, key=self.availability.__eq__):
-            self._queue(topic, self._held[topic], retain=True)
+    def republish(self) -> None:
+        """Publish all retained values again. Availability is last, so that nothing stale shows."""
+        for topic in sorted(self._retained, key=self.availability.__eq__):
+            self._queue(topic, self._retained[topic], retain=True)
 
     async def run(self) -> None:
         """Stay connected. Only a refusal at the first try is an error: the options are wrong."""
@@ -134,27 +150,27 @@ class Broker:
             try:
                 async with self._client() as client:
                     failures, is_first, told = 0, False, ""
-                    self._notify(f"connected to {self._account}")
+                    self._notify(f"connected to {self._options}")
                     await self._serve(client)
             except aiomqtt.MqttError as error:
                 if (remedy := _remedy(error)) and is_first:
-                    raise SpkdError(f"cannot use {self._account} ({error}): {remedy}") from None
+                    raise SpkdError(f"cannot use {self._options} ({error}): {remedy}") from None
                 if told != (told := str(error)):
-                    self._notify(f"waiting for {self._account} ({error})")
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise asyncio.CancelledError  # which a failure to disconnect has hidden
+                    self._notify(f"waiting for {self._options} ({error})")
+            _raise_if_cancelled()
             await asyncio.sleep(_RETRY_S[min(failures, len(_RETRY_S) - 1)])
             failures, is_first = failures + 1, False
 
     def _client(self) -> aiomqtt.Client:
-        account = self._account
+        options = self._options
         return aiomqtt.Client(
-            account.host,
-            account.port,
-            username=account.username,
-            password=account.password,
-            tls_context=account.tls,
-            # A new connection then displaces a dead one, whose will cannot come after our `online`.
+            options.host,
+            options.port,
+            username=options.username,
+            password=options.password,
+            protocol=aiomqtt.ProtocolVersion.V5,  # for the expiry of messages
+            tls_context=options.tls,
+            # A fixed id ends a dead connection first, so its will cannot follow our `online`.
             identifier=self.availability.removesuffix("/availability").replace("/", "-"),
             will=aiomqtt.Will(self.availability, "offline", qos=1, retain=True),
             keepalive=_KEEPALIVE_S,
@@ -169,9 +185,13 @@ class Broker:
             for topic in self.on_message:
                 await client.subscribe(topic)
             while True:
+                _raise_if_cancelled()
                 message = await waiting.get()
-                await client.publish(message.topic, message.payload, 1, message.retain)
-                message.taken.set()
+                properties = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]
+                if message.expires:
+                    properties.MessageExpiryInterval = EXPIRY_S
+                await client.publish(message.topic, message.payload, 1, message.retain, properties)
+                message.acknowledged.set()
                 if waiting.qsize() >= _MAX_WAITING - 1:  # so some may have been dropped
                     raise aiomqtt.MqttError("it does not keep up")  # Reconnecting restores all.
 
@@ -181,23 +201,43 @@ class Broker:
                     if message.topic.matches(topic):
                         handle(message.topic.value, message.payload)
 
+        async def renew() -> None:
+            while True:
+                await asyncio.sleep(EXPIRY_S / 2)
+                for topic in filter(self._expires, self._on_exit):
+                    self._queue(topic, self._retained[topic], retain=True)
+
         try:
-            self.repeat()
-            await side_by_side(send(), receive())
+            _raise_if_cancelled()
+            self.republish()
+            await race(send(), receive(), renew())
         except asyncio.CancelledError:
-            with suppress(aiomqtt.MqttError):  # A clean disconnect discards the will.
+            with suppress(aiomqtt.MqttError):
+                for topic, payload in self._on_exit.copy().items():
+                    await client.publish(topic, payload, retain=True, timeout=1)
+                # A clean disconnect discards the will.
                 await client.publish(self.availability, "offline", 1, retain=True, timeout=1)
             raise
         finally:
             self._waiting = None
 
+    def _expires(self, topic: str) -> bool:
+        return topic in self._on_exit and self._retained[topic] != self._on_exit[topic]
+
     def _queue(self, topic: str, payload: str, retain: bool) -> asyncio.Event:
-        taken = asyncio.Event()
+        acknowledged = asyncio.Event()
         if self._waiting is None or self._waiting.full():
-            taken.set()
+            acknowledged.set()
         else:
-            self._waiting.put_nowait(_Message(topic, payload, retain, taken))
-        return taken
+            message = _Message(topic, payload, retain, self._expires(topic), acknowledged)
+            self._waiting.put_nowait(message)
+        return acknowledged
+
+
+def _raise_if_cancelled() -> None:
+    """aiomqtt loses a cancellation that coincides with an answer or with a failed disconnect."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
 
 
 def _encode(value: str | Fields) -> str:
@@ -208,6 +248,8 @@ def _remedy(error: aiomqtt.MqttError) -> str | None:
     """What to do about a failure that will not pass by itself."""
     if isinstance(error, MqttConnectError) and error.rc in (134, 135):  # bad login, not authorised
         return f"check the user in --broker, and {PASSWORD_VARIABLE}"
+    if isinstance(error, MqttConnectError) and error.rc == 132:  # unsupported protocol version
+        return "use a broker that speaks MQTT 5, such as Mosquitto"
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
         return "give its CA with --ca-file, and use the host name that its certificate has"
     return None

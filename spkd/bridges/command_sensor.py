@@ -5,32 +5,33 @@ import math
 import time
 
 from spkd.bridges import discovery
-from spkd.bridges.broker import Account, Broker
-from spkd.bridges.discovery import Topics, reading, sensor, timestamp
+from spkd.bridges.broker import Broker, BrokerOptions
+from spkd.bridges.discovery import Topics, payload_of, sensor, timestamp
+from spkd.bridges.identifier import UNKNOWN
 from spkd_client.link import Notify
-from spkd_client.wire import Fields
+from spkd_client.messages import Fields
 
 # How long after its transcript a command's automation may still be about to read the sensor.
 _HANDLING_S = 2.0
-# Home Assistant then drops the name, or a typed command would pass for the last speaker's.
+# Home Assistant then drops the name, so that a typed command is not taken for that speaker's.
 _EXPIRY_S = 10
 
 
 class CommandSensor:
-    def __init__(self, account: Account, topics: Topics, stream: str, notify: Notify) -> None:
-        self.broker = Broker(account, topics.of(stream, "availability"), notify)
+    def __init__(self, options: BrokerOptions, topics: Topics, stream: str, notify: Notify) -> None:
+        self.broker = Broker(options, topics.of(stream, "availability"), notify)
         self._topic = topics.of(stream, "command")
         self._released: dict[str | None, float] = {}  # each speaker's latest transcript
-        discovery.repeat_on_birth(self.broker, topics)
+        discovery.republish_on_birth(self.broker, topics)
         discovery.announce(
             self.broker,
             topics,
-            f"{discovery.slug(stream)}___command",  # No stream's slug ends so.
+            f"{discovery.slug(stream)}___command",  # No slug has three underscores.
             f"{stream} command",
-            speaker=sensor("Speaker", "mdi:account-voice", self._topic)
+            speaker=sensor("Speaker", "mdi:options-voice", self._topic)
             | {"expire_after": _EXPIRY_S},
         )
-        self.broker.hold(self.broker.availability, "online")
+        self.broker.retain(self.broker.availability, "online")
 
     def publish(self, result: Fields, began: float) -> asyncio.Event:
         """One sensor cannot name the speakers of two commands at once, so then it names nobody."""
@@ -40,6 +41,6 @@ class CommandSensor:
         overlap = max(others, default=-math.inf) > since
         self._released = {name: at for name, at in self._released.items() if now - at < _HANDLING_S}
         self._released[result["speaker"]] = now
-        shown = {"speaker": None} if overlap else result
-        value = reading(shown, overlap=overlap, time=timestamp(time.time()))
-        return self.broker.emit(self._topic, value)
+        shown = UNKNOWN if overlap else result
+        value = payload_of(shown, overlap=overlap, time=timestamp(time.time()))
+        return self.broker.publish(self._topic, value)

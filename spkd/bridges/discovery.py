@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from spkd.bridges.broker import Broker
-from spkd_client.turns import who
-from spkd_client.wire import Fields
+from spkd_client.labels import speaker_label
+from spkd_client.messages import Fields
 
 
 @dataclass(frozen=True)
@@ -27,16 +27,11 @@ def slug(name: str) -> str:
     return f"{readable}__{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
-def label(event: Fields) -> str:
-    """A sensor's state: a name, a guest's label, `unknown`, `listening` or `silence`."""
-    return event["state"] if event.get("state") in ("silence", "listening") else who(event)
-
-
-def reading(event: Fields, **attributes: object) -> Fields:
+def payload_of(event: Fields, **attributes: object) -> Fields:
     """What a sensor or an event says about a decision, a turn or a result."""
     confidence = event.get("confidence")
     return {
-        "speaker": label(event),
+        "speaker": speaker_label(event),
         "known": event["speaker"] is not None,
         "confidence": confidence and round(confidence, 3),
         **attributes,
@@ -61,13 +56,13 @@ def sensor(name: str, icon: str, topic: str) -> Fields:
 def announce(broker: Broker, topics: Topics, key: str, name: str, **components: Fields) -> None:
     """Make a device known by its `key`, which must never change."""
     identifier = f"{slug(topics.prefix)}_{key}"
-    broker.hold(
+    broker.retain(
         f"{topics.discovery_prefix}/device/{identifier}/config",
         {
             "device": {"identifiers": [identifier], "name": f"{topics.prefix} {name}"},
             "origin": {"name": "spkd"},
             "availability_topic": broker.availability,
-            # Acknowledged at once, a message does not keep the next in the broker's TCP buffer.
+            # Unacknowledged, a message can delay the next in the broker's TCP buffer.
             "qos": 1,
             "components": {
                 part: component | {"unique_id": f"{identifier}.{part}"}
@@ -77,11 +72,11 @@ def announce(broker: Broker, topics: Topics, key: str, name: str, **components: 
     )
 
 
-def repeat_on_birth(broker: Broker, topics: Topics) -> None:
+def republish_on_birth(broker: Broker, topics: Topics) -> None:
     """Home Assistant says when it has started, and expects to be told everything again."""
 
     def on_status(topic: str, payload: bytes) -> None:
         if payload == b"online":
-            broker.repeat()
+            broker.republish()
 
     broker.on_message[f"{topics.discovery_prefix}/status"] = on_status

@@ -1,4 +1,4 @@
-"""One Wyoming connection, relayed byte for byte while its utterances are overheard."""
+"""One Wyoming connection, relayed byte for byte while the daemon gets a copy of its audio."""
 
 import asyncio
 from asyncio import StreamReader, StreamWriter
@@ -8,8 +8,8 @@ from typing import TypeAlias, cast
 
 from wyoming.event import Event, async_read_event, async_write_event
 
-from spkd.aio import side_by_side
-from spkd.bridges.utterance import Ears, Utterance
+from spkd.aio import race
+from spkd.bridges.identifier import Identifier, Utterance
 from spkd_client.errors import SpkdError
 
 Connection: TypeAlias = tuple[StreamReader, StreamWriter]
@@ -20,7 +20,7 @@ MAX_PART_BYTES = 16 * 2**20  # an event's data or payload: eight minutes of spee
 _LAST_ANSWER_S = 60.0  # for a client that has closed its side, and may or may not be reading
 
 
-class _Tap:
+class _RecordingReader:
     """A reader that keeps what was read, and does not trust declared lengths as `wyoming` does."""
 
     def __init__(self, reader: StreamReader) -> None:
@@ -40,40 +40,40 @@ class _Tap:
 
 async def _events(reader: StreamReader) -> AsyncIterator[tuple[Event, bytes]]:
     """Each event, and the bytes that it came as."""
-    tap = _Tap(reader)
+    recorder = _RecordingReader(reader)
     while True:
         try:
-            event = await async_read_event(cast(StreamReader, tap))
+            event = await async_read_event(cast(StreamReader, recorder))
         except (AttributeError, EOFError, KeyError, RecursionError, TypeError):
             event = None
         if event is None:
-            if tap.seen or not reader.at_eof():
+            if recorder.seen or not reader.at_eof():
                 raise SpkdError(f"not a Wyoming event, or one over {MAX_PART_BYTES} bytes")
             return
         if not isinstance(event.data, dict):
             event.data = {}
-        yield event, tap.seen
+        yield event, recorder.seen
 
 
 class Relay:
-    def __init__(self, ears: Ears, on_transcript: OnTranscript) -> None:
-        self._ears = ears
+    def __init__(self, identifier: Identifier, on_transcript: OnTranscript) -> None:
+        self._identifier = identifier
         self._on_transcript = on_transcript
-        self._is_hearing = False
+        self._in_utterance = False
         self._utterance: Utterance | None = None  # the latest
         self._unanswered = 0
         self._is_ambiguous = False
 
     async def run(self, client: Connection, server: Connection) -> None:
         try:
-            await side_by_side(self._up(client[0], server[1]), self._down(server[0], client[1]))
+            await race(self._to_server(client[0], server[1]), self._to_client(server[0], client[1]))
         finally:
             self._end_utterance()
 
-    async def _up(self, client: StreamReader, server: StreamWriter) -> None:
+    async def _to_server(self, client: StreamReader, server: StreamWriter) -> None:
         async for event, raw in _events(client):
-            self._overhear(event)
-            # A server may answer early and hang up. That must not cost the transcript that is held.
+            self._copy_audio(event)
+            # A server may answer early and hang up. Its transcript must still be delivered.
             if not server.is_closing():
                 with suppress(OSError):
                     server.write(raw)
@@ -83,7 +83,7 @@ class Relay:
             server.write_eof()
         await asyncio.sleep(_LAST_ANSWER_S)
 
-    async def _down(self, server: StreamReader, client: StreamWriter) -> None:
+    async def _to_client(self, server: StreamReader, client: StreamWriter) -> None:
         async for event, raw in _events(server):
             if event.type in ("transcript", "error"):
                 self._unanswered = max(0, self._unanswered - 1)
@@ -96,18 +96,18 @@ class Relay:
                 client.write(raw)
                 await client.drain()
 
-    def _overhear(self, event: Event) -> None:
+    def _copy_audio(self, event: Event) -> None:
         # Some clients leave out audio-start, and every chunk states the format too.
-        if event.type == "audio-start" or (event.type == "audio-chunk" and not self._is_hearing):
+        if event.type == "audio-start" or (event.type == "audio-chunk" and not self._in_utterance):
             self._end_utterance()
-            self._is_hearing, self._utterance = True, self._ears.begin(event.data)
+            self._in_utterance, self._utterance = True, self._identifier.begin(event.data)
             # Nothing ties a transcript to its audio, so with two unanswered it may be either's.
             self._is_ambiguous = self._unanswered > 0
             self._unanswered += 1
         if event.type == "audio-chunk" and self._utterance:
             self._utterance.add(event.payload or b"")
         elif event.type == "audio-stop":
-            self._is_hearing = False
+            self._in_utterance = False
             self._end_utterance()
 
     async def _answer(self) -> str:

@@ -13,12 +13,12 @@ from wyoming.error import Error
 from wyoming.event import async_write_event
 
 from spkd.aio import binding
+from spkd.bridges.identifier import UNKNOWN, Identifier, Utterance
 from spkd.bridges.relay import Connection, Relay
-from spkd.bridges.utterance import Ears, Utterance
 from spkd_client.errors import SpkdError
+from spkd_client.labels import is_judged, speaker_label
 from spkd_client.link import Notify
-from spkd_client.turns import who
-from spkd_client.wire import Fields
+from spkd_client.messages import Fields
 
 Network: TypeAlias = IPv4Network | IPv6Network
 # Given a result and when its utterance began. The event says that the broker has it.
@@ -28,10 +28,9 @@ MAX_CONNECTIONS = 64
 _CONNECT_S = 5.0
 _BROKER_S = 0.02  # of the wait, kept for the broker's acknowledgement
 _MAX_LINE_BYTES = 2**20  # Older servers put all their languages and models in the header.
-_UNKNOWN: Fields = {"speaker": None, "confidence": None}
 
 
-class Announcer:
+class TranscriptHandler:
     """Holds a transcript back until its speaker is known and published, but `wait_s` at most."""
 
     def __init__(
@@ -44,18 +43,18 @@ class Announcer:
 
     async def __call__(self, utterance: Utterance | None) -> str:
         now = time.monotonic()
-        result = _UNKNOWN
+        result = UNKNOWN
         if utterance:
-            patience = self._wait_s - (_BROKER_S if self._publish else 0)
-            if not (await asyncio.wait([utterance.result], timeout=patience))[0]:
+            timeout = self._wait_s - (_BROKER_S if self._publish else 0)
+            if not (await asyncio.wait([utterance.result], timeout=timeout))[0]:
                 self._notify("speaker not identified: no answer in time; see --wait")
-            elif (answer := utterance.result.result()) and answer["state"] in ("known", "unknown"):
+            elif (answer := utterance.result.result()) and is_judged(answer):
                 result = answer
-        if self._publish:  # also when nobody is named, or the former speaker would be believed
-            taken = self._publish(result, utterance.began if utterance else 0.0)
+        if self._publish:  # even with no name, or the sensor would keep the former speaker
+            acknowledged = self._publish(result, utterance.began if utterance else 0.0)
             with suppress(TimeoutError):
-                await asyncio.wait_for(taken.wait(), now + self._wait_s - time.monotonic())
-        return f"[{who(result)}] " if self._prefix else ""
+                await asyncio.wait_for(acknowledged.wait(), now + self._wait_s - time.monotonic())
+        return f"[{speaker_label(result)}] " if self._prefix else ""
 
 
 def connector(uri: str) -> Callable[[], Awaitable[Connection]]:
@@ -75,13 +74,18 @@ class Proxy:
     """Admits the peers in `allowed`, or without any, those on this machine."""
 
     def __init__(
-        self, stt: str, allowed: Sequence[Network], ears: Ears, announcer: Announcer, notify: Notify
+        self,
+        stt: str,
+        allowed: Sequence[Network],
+        identifier: Identifier,
+        on_transcript: TranscriptHandler,
+        notify: Notify,
     ) -> None:
         self._stt = stt
         self._connect = connector(stt)
         self._allowed = allowed
-        self._ears = ears
-        self._announcer = announcer
+        self._identifier = identifier
+        self._on_transcript = on_transcript
         self._notify = notify
         self._clients: set[asyncio.Task[None]] = set()
 
@@ -105,12 +109,12 @@ class Proxy:
             self._notify(f"refused {peer}: {MAX_CONNECTIONS} connections are open already")
             writer.close()
         else:
-            # Else a peer that loses power would keep its place for ever.
+            # Otherwise a peer that loses power would hold its connection for ever.
             writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-            self._clients.add(task := asyncio.create_task(self._attend((reader, writer), peer)))
+            self._clients.add(task := asyncio.create_task(self._relay((reader, writer), peer)))
             task.add_done_callback(self._clients.remove)
 
-    async def _attend(self, client: Connection, peer: str) -> None:
+    async def _relay(self, client: Connection, peer: str) -> None:
         with closing(client[1]), suppress(OSError):
             try:
                 server = await asyncio.wait_for(self._connect(), _CONNECT_S)
@@ -123,6 +127,6 @@ class Proxy:
                 return
             with closing(server[1]):
                 try:
-                    await Relay(self._ears, self._announcer).run(client, server)
+                    await Relay(self._identifier, self._on_transcript).run(client, server)
                 except SpkdError as error:
                     self._notify(f"closed the connection of {peer}: {error}")

@@ -14,7 +14,7 @@ from spkd_client.cli.program import examples, remark
 from spkd_client.extras import needs_extra
 
 if TYPE_CHECKING:
-    from spkd.bridges.broker import Account
+    from spkd.bridges.broker import BrokerOptions
     from spkd.bridges.discovery import Topics
 
 Work = Callable[[], Coroutine[None, None, object]]
@@ -72,13 +72,15 @@ def _broker_options(default: str | None, purpose: str) -> Callable[[Any], Any]:
 
 def _read_broker_options(
     broker: str, ca_file: Path | None, cert_file: Path | None, topic: str, discovery_prefix: str
-) -> tuple["Account", "Topics"]:
+) -> tuple["BrokerOptions", "Topics"]:
     with needs_extra("mqtt"):
-        from spkd.bridges.broker import PASSWORD_VARIABLE, Account
+        from spkd.bridges.broker import PASSWORD_VARIABLE, BrokerOptions
         from spkd.bridges.discovery import Topics
 
     password = os.environ.get(PASSWORD_VARIABLE) or None
-    return Account.parse(broker, password, ca_file, cert_file), Topics(topic, discovery_prefix)
+    return BrokerOptions.parse(broker, password, ca_file, cert_file), Topics(
+        topic, discovery_prefix
+    )
 
 
 @bridge.command(
@@ -93,11 +95,11 @@ def _read_broker_options(
 @credentials_option
 def mqtt(streams: tuple[str, ...], credentials: Path | None, **broker: Any) -> Work:
     """Publish each stream's speaker and turns over MQTT."""
-    account, topics = _read_broker_options(**broker)
+    broker_options, topics = _read_broker_options(**broker)
 
     from spkd.bridges.mqtt import bridge_mqtt
 
-    return lambda: bridge_mqtt(account, topics, streams, credentials, remark)
+    return lambda: bridge_mqtt(broker_options, topics, streams, credentials, remark)
 
 
 @bridge.command(
@@ -156,20 +158,22 @@ def wyoming(
     if not allow and not ip_address(host).is_loopback:
         raise click.UsageError("Wyoming has no authentication, so name the peers with --allow")
 
-    from spkd.aio import side_by_side
-    from spkd.bridges.utterance import Ears
+    from spkd.aio import race
+    from spkd.bridges.identifier import Identifier
     from spkd_client.credentials import Credentials
 
     with needs_extra("wyoming"):
-        from spkd.bridges.wyoming import Announcer, Proxy
+        from spkd.bridges.wyoming import Proxy, TranscriptHandler
 
-    ears = Ears(stream, Credentials.load(credentials) if credentials else None, remark)
+    identifier = Identifier(stream, Credentials.load(credentials) if credentials else None, remark)
     sensor = None
     if broker["broker"]:
-        account, topics = _read_broker_options(**broker)
+        broker_options, topics = _read_broker_options(**broker)
         from spkd.bridges.command_sensor import CommandSensor
 
-        sensor = CommandSensor(account, topics, stream, remark)
-    announcer = Announcer(wait / 1000, prefix, sensor.publish if sensor else None, remark)
-    proxy = Proxy(stt, allow, ears, announcer, remark)
-    return lambda: side_by_side(proxy.serve(host, port), *([sensor.broker.run()] if sensor else []))
+        sensor = CommandSensor(broker_options, topics, stream, remark)
+    on_transcript = TranscriptHandler(
+        wait / 1000, prefix, sensor.publish if sensor else None, remark
+    )
+    proxy = Proxy(stt, allow, identifier, on_transcript, remark)
+    return lambda: race(proxy.serve(host, port), *([sensor.broker.run()] if sensor else []))

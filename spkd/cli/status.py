@@ -9,7 +9,7 @@ import click
 from spkd.cli.progress import progress_bar
 from spkd_client.cli.program import echo_json, examples, json_option, remark, say
 from spkd_client.control import Control
-from spkd_client.turns import heard
+from spkd_client.labels import speaker_label
 from spkd_client.wire import Fields
 
 
@@ -82,7 +82,7 @@ def _streams(streams: list[Fields]) -> Iterator[str]:
     for stream in sorted(streams, key=lambda stream: stream["stream"]):
         level = "" if stream["level_db"] is None else f"{stream['level_db']:.0f} dB"
         lag, dropped = f"{stream['lag_s'] * 1000:.0f} ms", f"{stream['dropped_s']:.1f} s"
-        now = heard(stream)
+        now = speaker_label(stream)
         if stream["guests"]:
             now += f" (guests: {', '.join(stream['guests'])})"
         yield f"{stream['stream']:{width}}  {level:>7}  {lag:>7}  {dropped:>8}  {now}"

@@ -14,7 +14,7 @@ def demo(dashboard: bool) -> None:
     Enrolls two voices in a temporary home, starts the daemon and a capture node, and shows who it
     hears in a conversation that a stranger joins. It needs no microphone and no network.
     """
-    from spkd.demo.show import show_dashboard, show_terminal
+    from spkd.demo.scenario import show_dashboard, show_terminal
 
     if dashboard:
         with needs_extra("dashboard"):

@@ -136,6 +136,7 @@ class Stream:
                 "turn",
                 start=self.ear.intake.time_of(turn.start),
                 end=self.ear.intake.time_of(turn.end),
+                state=answer.state,
                 speaker=answer.speaker,
                 guest=guest.label if guest else None,
                 confidence=answer.confidence,

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import Counter
 
-from spkd.aio import follow, side_by_side
+from spkd.aio import forward_events, race
 from spkd.web.history import WINDOW_S, History, Person
 from spkd_client.control import Control
 from spkd_client.errors import SpkdError
@@ -30,8 +30,8 @@ class Board:
 
     async def run(self) -> None:
         with Subscriber() as subscriber:
-            events = follow(subscriber, self.history.add, self.history.interrupt)
-            await side_by_side(events, self._poll())
+            events = forward_events(subscriber, self.history.add, self.history.interrupt)
+            await race(events, self._poll())
 
     def state(self) -> Fields:
         now = time.time()

@@ -78,7 +78,7 @@ class History:
 
     def interrupt(self) -> None:
         """The daemon is gone, and no turn will finish what was being said."""
-        for turn in self._live.unfinished_turns():
+        for turn in self._live.open_turns():
             self._settle(turn)
         self._live = Conversation()
 
@@ -89,7 +89,7 @@ class History:
         for track in self._tracks.values():
             spans = [s._replace(person=into) if s.person == person else s for s in track.spans]
             track.spans = deque(spans, _MAX_SPANS)
-        for turn in self._live.unfinished_turns():
+        for turn in self._live.open_turns():
             if Person.of(turn) == person:
                 turn.update(speaker=into.speaker, guest=None)
 
@@ -100,7 +100,7 @@ class History:
     def talk(self) -> list[Fields]:
         """Whoever spoke most comes first."""
         talk = self._talk.copy()
-        for turn in self._live.unfinished_turns():
+        for turn in self._live.open_turns():
             if track := self._tracks.get(turn["stream"]):
                 self._credit(talk, track.place(turn))
         return [
@@ -112,7 +112,7 @@ class History:
         """The spans in the window, in seconds before now."""
         if (track := self._tracks.get(stream)) is None:
             return []
-        unfinished = (turn for turn in self._live.unfinished_turns() if turn["stream"] == stream)
+        unfinished = (turn for turn in self._live.open_turns() if turn["stream"] == stream)
         return [
             person.fields() | {"from": round(now - start, 2), "to": round(now - end, 2)}
             for person, start, end in (*track.spans, *map(track.place, unfinished))

@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 from aiohttp import WSMsgType, web
 
-from spkd.aio import side_by_side
+from spkd.aio import race
 from spkd.web.board import REFRESH_S, Board
 from spkd.web.history import Person
 from spkd_client.errors import SpkdError
@@ -36,7 +36,7 @@ class Viewer:
     async def run(self) -> None:
         self._board.viewers += 1
         try:
-            await side_by_side(self._show(), self._listen(), self._work())
+            await race(self._show(), self._listen(), self._work())
         finally:
             self._board.viewers -= 1
             self._called_off.set()  # Nobody is recorded for a page that is gone.

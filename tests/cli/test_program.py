@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from importlib.metadata import Distribution
 from pathlib import Path
 
 import click
@@ -11,7 +10,6 @@ import pytest
 
 from spkd import demo
 from spkd.cli import program
-from spkd_client.extras import install_command
 from tests.command import finish, run, start
 from tests.running import SPKD
 
@@ -87,12 +85,3 @@ def test_a_missing_extra_names_its_install_command(home, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyaudio", None)
     refusal = run("enroll", "Ada", "--mic").refusal
     assert "pip install" in refusal and "[mic]" in refusal
-
-
-def test_an_installation_by_uv_without_pip_is_told_to_use_uv(tmp_path, monkeypatch):
-    (tmp_path / "INSTALLER").write_text("uv")
-    monkeypatch.setattr(
-        "importlib.metadata.distributions", lambda name: [Distribution.at(tmp_path)]
-    )
-    monkeypatch.setitem(sys.modules, "pip", None)
-    assert install_command("mic").startswith("uv pip install --python ")

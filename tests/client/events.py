@@ -15,9 +15,8 @@ def decision(t, speaker=None, state="known", guest=None, **fields):
 
 
 def turn(start, end, speaker, guest=None, **fields):
-    return _event("turn", end, start=start, end=end, speaker=speaker, guest=guest, **fields) | {
-        "confidence": 0.9
-    }
+    answer = {"state": "known" if speaker else "unknown", "speaker": speaker, "guest": guest}
+    return _event("turn", end, start=start, end=end, confidence=0.9, **answer | fields)
 
 
 def stream_event(t, state, epoch=EPOCH, **fields):
@@ -25,5 +24,5 @@ def stream_event(t, state, epoch=EPOCH, **fields):
 
 
 def status(t=0, streams=("mic",), **fields):
-    health = {"engine": "gmm", "speakers": 2, "paused": False, "microphone": None}
+    health = {"engine": "gmm", "speakers": 2, "paused": False, "microphone": None, "started": 1}
     return {"type": "status", "time": EPOCH + t, "streams": list(streams), **health, **fields}

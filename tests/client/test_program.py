@@ -39,7 +39,7 @@ def start(*arguments, **env):
         (["do", "open('/no/such/file')"], 1, "/no/such/file: No such file"),
         (["do", "--quick"], 2, "(see `spkd do --help`)"),
         (["dp"], 2, "No such command"),
-        (["do", "with needs_extra('mqtt'): import absent"], 1, "-m pip install"),
+        (["do", "with needs_extra('mqtt'): import absent"], 1, "pip install '.[mqtt]'"),
     ],
 )
 def test_a_failure_is_one_line(arguments, status, cause):

@@ -23,6 +23,7 @@ from spkd.dsp import RATE
 from spkd_client.pcm import encode_pcm
 from tests import clips
 from tests.command import finish, run, start
+from tests.daemon.peers import talking
 from tests.running import PATIENCE_S, Daemon, events_until, eventually
 from tests.virtual_mic import VirtualMic
 
@@ -158,6 +159,19 @@ def test_a_terminal_gets_the_live_view_while_turns_go_to_a_file_and_ctrl_c_loses
     read_until(screen, "\x1b[?25h")  # The cursor is back.
     os.close(screen)
     assert "<v =Zoë &lt;b&gt;O'Neil>" in finish(listener).out
+
+
+def test_the_open_turn_is_written_when_the_daemon_is_killed(enrolled):
+    with Daemon(enrolled) as doomed, start("listen", "--format", "rttm") as listener:
+        try:
+            listening(listener)
+            with doomed.subscriber(["decision"]) as events, talking(doomed.sender("hall"), "John"):
+                for _ in range(4):
+                    events_until(events, speaker="John")
+                doomed.stop(signal.SIGKILL)
+            assert any(" John " in line for line in listener.stdout)  # while `listen` still runs
+        finally:
+            listener.kill()
 
 
 def test_both_wait_for_a_daemon_that_starts_later(home):

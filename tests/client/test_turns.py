@@ -52,6 +52,13 @@ def test_the_csv_holds_no_formula():
     assert (rows[2]["guest"], rows[2]["start"], rows[2]["end"]) == ("guest-1", "3600.0", "3605")
 
 
+def test_no_format_takes_a_turn_that_was_not_judged_for_a_stranger():
+    events = [turn(1, 2, None, state="listening")]
+    assert not any("unknown" in written(format, events) for format in TURN_FORMATS)
+    assert next(csv.DictReader(io.StringIO(written("csv", events))))["state"] == "listening"
+    assert load_rttm(io.StringIO(written("rttm", events)))["mic"].labels() == ["listening"]
+
+
 @settings(max_examples=50)
 @given(st.text(min_size=1, max_size=20))
 @example('"Al" --> a;@b\n\x1b[2J')
@@ -62,7 +69,7 @@ def test_no_name_changes_the_shape_of_any_format(name):
     assert "Ada" in load_rttm(io.StringIO(written("rttm", events)))["mic"].labels()
     assert [cue.start_in_seconds for cue in webvtt.from_string(written("vtt", events))] == [1, 3]
     _, row, _ = csv.reader(io.StringIO(written("csv", events)))
-    assert len(row) == 6
+    assert len(row) == 7
     assert not any(cell.lstrip().startswith(tuple("=+-@\uff1d")) for cell in row)
     assert len(written("summary", events).splitlines()) == 3
     assert not any("\x1b" in written(format, events) for format in TURN_FORMATS)

@@ -20,7 +20,7 @@ from tests.running import events_until
 
 FIELDS = {
     "decision": {"stream", "run", "t", "state", "speaker", "guest", "confidence", "candidates"},
-    "turn": {"stream", "run", "start", "end", "speaker", "guest", "confidence"},
+    "turn": {"stream", "run", "start", "end", "state", "speaker", "guest", "confidence"},
     "stream": {"stream", "run", "state", "t", "dropped_s", "epoch"},
     "status": {"engine", "speakers", "generation", "streams", "paused", "last_reload", "started"},
 }

@@ -1,22 +1,28 @@
 """`spkd bridge mqtt` between a real daemon and a real Mosquitto."""
 
+import asyncio
 import re
 import signal
+import socket
 import subprocess
+import sys
+import threading
+from contextlib import suppress
 from itertools import pairwise
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spkd.bridges.broker import Account, Broker
+from spkd.bridges.broker import Broker, BrokerOptions
 from spkd.bridges.discovery import Topics, slug
 from spkd.bridges.mqtt import MAX_DEVICES, Entities
 from spkd.dsp import RATE
 from tests.clips import taking_turns, talk
 from tests.command import run
+from tests.daemon.peers import talking
 from tests.home.parts import Mosquitto, Watcher, spkd
-from tests.running import events_until, eventually
+from tests.running import Process, events_until, eventually
 
 AVAILABILITY = "spkd/availability"
 CONFIG = "homeassistant/device/spkd_hall/config"
@@ -41,6 +47,7 @@ def test_a_stream_is_announced_with_its_speaker_last_speaker_and_turns(daemon, b
         with daemon.subscriber(["turn", "stream"]) as subscriber:
             say(daemon, taking_turns("Linda", "John", rounds=1))
             turns = events_until(subscriber, state="ended")[1:-1]
+        turns = [turn for turn in turns if turn["state"] != "listening"]
         eventually(lambda: len(watcher.values(TURN)) == len(turns))
         watcher.settles(NOW, "silence")
 
@@ -108,7 +115,70 @@ def test_it_outlives_the_broker_and_the_daemon(daemon, broker):
             watcher.settles(TURN, "Linda")
 
 
-def test_a_killed_bridge_leaves_no_name_on_the_broker_for_ever(daemon, broker, watcher):
+def test_no_name_stays_on_the_broker_without_the_daemon_or_the_bridge(daemon, broker, watcher):
+    with bridge(broker) as running:
+        watcher.settles(AVAILABILITY, "online")
+        say(daemon, talk("Linda", 1))
+        watcher.settles(LAST, "Linda")
+        daemon.stop()
+        watcher.settles(LAST, "unknown")
+
+        daemon.start()
+        watcher.settles(AVAILABILITY, "online")
+        with talking(daemon.sender("hall"), "John"):
+            watcher.settles(LAST, "John")
+            assert running.stop() == 0
+    with Watcher(broker) as late:
+        late.settles(NOW, "silence")
+        late.settles(LAST, "unknown")
+
+
+def test_a_name_is_renewed_while_the_bridge_runs_and_expires_once_it_is_killed(daemon, broker):
+    def retained():
+        with Watcher(broker) as late:
+            late.client.publish("end", "of the retained messages")
+            eventually(lambda: late.values("end"))
+            return str(late.messages)
+
+    hurried = "import spkd.bridges.broker as b, spkd.cli; b.EXPIRY_S = 2; spkd.cli.main()"
+    command = sys.executable, "-c", hurried, "bridge", "mqtt", "--broker", broker.url
+    with Watcher(broker) as watcher, Process(*command) as running:
+        watcher.settles(AVAILABILITY, "online")
+        say(daemon, talk("Linda", 1))
+        watcher.settles(TURN, "Linda")
+        eventually(lambda: watcher.values(LAST).count(watcher.values(LAST)[-1]) >= 3)
+        running.stop(signal.SIGKILL)
+    eventually(lambda: "Linda" not in retained())
+    assert CONFIG in retained()
+
+
+def test_stopping_while_it_subscribes_is_quiet(home, broker):
+    subscribe = 0x82  # the first byte of that packet
+
+    def answer():
+        with suppress(OSError):
+            while data := upstream.recv(4096):
+                client.sendall(data)
+
+    # A relay that holds the subscription back until the bridge has begun to stop.
+    with (
+        socket.create_server(("127.0.0.1", 0)) as relay,
+        spkd("bridge", "mqtt", "--broker", f"127.0.0.1:{relay.getsockname()[1]}") as running,
+        relay.accept()[0] as client,
+        socket.create_connection(("127.0.0.1", broker.port)) as upstream,
+    ):
+        threading.Thread(target=answer, daemon=True).start()
+        while (packet := client.recv(4096))[0] != subscribe:
+            upstream.sendall(packet)
+        running.process.terminate()
+        upstream.sendall(packet + client.recv(4096))
+        while packet := client.recv(4096):
+            upstream.sendall(packet)
+        assert running.process.wait(60) == 0
+        assert "Traceback" not in running.output()
+
+
+def test_a_bridge_clears_the_names_that_a_killed_one_left(daemon, broker, watcher):
     with bridge(broker) as running:
         watcher.settles(AVAILABILITY, "online")
         with daemon.sender("hall") as sender:
@@ -187,39 +257,62 @@ def test_streams_get_distinct_ids_that_discovery_accepts(names):
 
 
 def unconnected_entities(notices):
-    broker = Broker(Account.parse("127.0.0.1", None, None, None), AVAILABILITY, notices.append)
-    return Entities(broker, Topics("spkd", "homeassistant"), (), notices.append), broker.held
+    broker = Broker(
+        BrokerOptions.parse("127.0.0.1", None, None, None), AVAILABILITY, notices.append
+    )
+    return Entities(broker, Topics("spkd", "homeassistant"), (), notices.append), broker.retained
 
 
 def event(kind, speaker, **fields):
-    return {"type": kind, "stream": "hall", "time": 0, "speaker": speaker, "confidence": 1} | fields
+    answer = {"state": "known", "speaker": speaker, "confidence": 1}
+    return {"type": kind, "stream": "hall", "time": 0} | answer | fields
 
 
 def test_the_last_speaker_yields_to_hindsight_but_not_to_an_earlier_turn_or_a_snapshot():
-    entities, held = unconnected_entities([])
+    entities, retained = unconnected_entities([])
     entities.add(event("decision", "Ada", state="known", t=1, snapshot=True))
-    assert LAST not in held
+    assert LAST not in retained
     entities.add(event("decision", "Bo", state="known", t=5.5))
     entities.add(event("turn", "Ada", start=0, end=5))
-    assert '"Bo"' in held[LAST]
+    assert '"Bo"' in retained[LAST]
     entities.add(event("turn", "Cy", start=5, end=7))
-    assert '"Cy"' in held[LAST]
+    assert '"Cy"' in retained[LAST]
+
+
+def test_a_turn_that_was_not_judged_is_no_event_and_keeps_the_last_speaker(broker, watcher):
+    async def publish(*turns):
+        options = BrokerOptions.parse(broker.url, None, None, None)
+        connected = asyncio.Event()
+        connection = Broker(options, AVAILABILITY, lambda _: connected.set())
+        entities = Entities(connection, Topics("spkd", "homeassistant"), (), print)
+        running = asyncio.create_task(connection.run())
+        await connected.wait()
+        for turn in turns:
+            entities.add(event("turn", start=0, end=1, **turn))
+        await connection.publish("end", {}).wait()
+        running.cancel()
+
+    undecided = {"speaker": None, "state": "listening"}
+    turns = {"speaker": "Ada"}, undecided, undecided | {"guest": "guest-1"}, {"speaker": "Bo"}
+    asyncio.run(publish(*turns))
+    eventually(lambda: watcher.values("end"))
+    assert watcher.speakers(TURN) == watcher.speakers(LAST)[:2] == ["Ada", "Bo"]
 
 
 @pytest.mark.parametrize("change", [{"generation": 2}, {"started": 9}])
 def test_the_last_speaker_does_not_outlast_a_renaming_or_a_replacement(change):
-    entities, held = unconnected_entities([])
+    entities, retained = unconnected_entities([])
     status = event("status", None, streams=[], speakers=1, paused=False, started=1, generation=1)
     for each in (status, event("turn", "Ada", start=0, end=5), status):
         entities.add(each)
-    assert "Ada" in held[LAST]
+    assert "Ada" in retained[LAST]
     entities.add(status | change)
-    assert "Ada" not in held[LAST]
+    assert "Ada" not in retained[LAST]
 
 
 def test_the_number_of_devices_is_bounded():
-    entities, held = unconnected_entities(notices := [])
+    entities, retained = unconnected_entities(notices := [])
     for number in range(MAX_DEVICES + 5):
         entities.add(event("stream", None, stream=f"call-{number}"))
-    assert sum(topic.endswith("/config") for topic in held) == MAX_DEVICES
+    assert sum(topic.endswith("/config") for topic in retained) == MAX_DEVICES
     assert len(notices) == 1

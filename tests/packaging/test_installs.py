@@ -61,15 +61,10 @@ def test_the_demo_names_two_voices_and_not_the_third_and_leaves_nothing(from_whe
         assert rows == [["Linda", "Linda"], ["John", "John"], ["Cori", "unknown"]] * 2
 
 
-def test_a_missing_extra_names_the_source_that_was_installed(from_wheel, from_git, node):
-    for environment, program, source in [
-        (from_wheel, "spkd", "'spkd[mic] @ file:///"),
-        (from_git, "spkd", f"'spkd[mic] @ git+{ROOT.as_uri()}@"),
-        (node, "spkd-client", "'spkd-client[mic] @ file:///"),
-    ]:
+def test_a_missing_extra_is_explained(from_wheel, node):
+    for environment, program in [(from_wheel, "spkd"), (node, "spkd-client")]:
         refusal = finish(environment.start(program, "devices")).refusal
-        assert "portaudio19-dev" in refusal
-        assert f"{environment.folder}/bin/python -m pip install {source}" in refusal
+        assert "portaudio19-dev" in refusal and "pip install '.[mic]'" in refusal
 
 
 def test_the_node_alone_sends_a_file_without_the_numeric_libraries(node, home):

@@ -45,10 +45,9 @@ def listen(
     if turn_format == "vtt" and len(set(streams)) > 1:
         raise click.UsageError("WebVTT describes one recording, so give one --stream")
 
-    from spkd_client.conversation import turns_on_one_clock
     from spkd_client.subscriber import Subscriber
 
-    if turn_format:  # The view has the terminal if the turns are going elsewhere.
+    if turn_format:  # The live view is shown unless turns are printed on the same terminal.
         viewed = sys.stderr.isatty() and (turn_format == "summary" or not sys.stdout.isatty())
     else:
         viewed = sys.stdout.isatty() and not as_json
@@ -57,11 +56,13 @@ def listen(
         until_stopped(),
         Subscriber(streams=streams, credentials=credentials, notify=notify) as subscriber,
     ):
-        events = _noting_absence(streams, _follow(subscriber, viewed, stderr=bool(turn_format)))
+        events = _warn_of_absent_streams(
+            streams, _follow(subscriber, viewed, stderr=bool(turn_format))
+        )
         if turn_format:
             print_turns(turns_on_one_clock(events), turn_format)
         elif as_json:
-            for event in _noting_absence(streams, _announced(subscriber)):
+            for event in _warn_of_absent_streams(streams, _warn_if_no_daemon(subscriber)):
                 echo_json(event)
         else:
             for line in plain_lines(events):
@@ -76,17 +77,34 @@ def _follow(subscriber: "Subscriber", viewed: bool, stderr: bool) -> Iterator[Fi
     conversation = Conversation()
     with until_stopped():
         if viewed:
-            from spkd_client.cli.live_view import live_view
+            from spkd_client.cli.live_view import follow_live
 
-            with live_view(conversation, stderr) as refresh:
-                yield from conversation.follow(subscriber, refresh)
+            yield from follow_live(conversation, subscriber, stderr=stderr)
         else:
-            yield from conversation.follow(_announced(subscriber), tick=lambda: None)
-    yield from conversation.unfinished_turns()
+            yield from conversation.follow(_warn_if_no_daemon(subscriber), tick=lambda: None)
+    yield from conversation.disconnect()
 
 
-def _noting_absence(streams: Iterable[str], events: Iterable[Fields]) -> Iterator[Fields]:
-    """Say so if at the start only other streams are live, or a misspelling would cost a meeting."""
+def turns_on_one_clock(events: Iterable[Fields]) -> Iterator[Fields]:
+    """A Conversation's turns, with one timeline for each stream, as a recording of it would have.
+
+    A stream's own clock may have run for months, and restarts with each run. This timeline starts
+    with the stream, or with `listen` if the stream was there first, and never restarts.
+    """
+    began = None
+    origins: dict[str, float] = {}  # the Unix time of each timeline's zero
+    for event in events:
+        began = began or event["time"]
+        if event["type"] != "status":
+            is_start = event["state"] == "started"
+            origin = origins.setdefault(event["stream"], event["epoch"] if is_start else began)
+            if event["type"] == "turn":
+                shift = event["epoch"] - origin
+                yield event | {key: max(0, event[key] + shift) for key in ("start", "end")}
+
+
+def _warn_of_absent_streams(streams: Iterable[str], events: Iterable[Fields]) -> Iterator[Fields]:
+    """Warn if at the start only other streams are live, since the name may be misspelt."""
     wanted = set(streams)
     for event in events:
         if wanted and event["type"] == "status":
@@ -98,8 +116,7 @@ def _noting_absence(streams: Iterable[str], events: Iterable[Fields]) -> Iterato
         yield event
 
 
-def _announced(subscriber: "Subscriber") -> "Subscriber":
-    """Say so at once if the daemon is not there yet."""
+def _warn_if_no_daemon(subscriber: "Subscriber") -> "Subscriber":
     try:
         subscriber.wait(1)
     except Refusal:

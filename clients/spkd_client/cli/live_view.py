@@ -1,9 +1,9 @@
 """Who is speaking and for how long, redrawn in place on a terminal."""
 
+import copy
 import time
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -11,47 +11,58 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from spkd_client.conversation import SETTLE_S, Conversation
+from spkd_client.conversation import TICK_S, Conversation
+from spkd_client.labels import is_judged, speaker_label
+from spkd_client.messages import Fields
+from spkd_client.subscriber import Subscriber
+from spkd_client.talk_time import TalkTime, format_duration
 from spkd_client.terminal import printable
-from spkd_client.turns import clock, heard, is_speech
-from spkd_client.wire import Fields
 
 _MOST_ROWS = 8  # of each table, so that both fit in 24 lines
 _COLOURS = ("cyan", "green", "magenta", "yellow", "blue", "red")
 
 
-@contextmanager
-def live_view(conversation: Conversation, stderr: bool = False) -> Iterator[Callable[[], None]]:
-    """Keep the conversation on the screen, for as long as the function yielded is called."""
-    console = Console(stderr=stderr)
+def follow_live(
+    conversation: Conversation,
+    subscriber: Subscriber,
+    tick: Callable[[], None] = lambda: None,
+    stderr: bool = False,
+) -> Generator[Fields]:
+    """As `Conversation.follow`, with the conversation on the screen meanwhile."""
+    talk = TalkTime()
     drawn_at = 0.0
 
     def refresh() -> None:
         nonlocal drawn_at
-        if time.monotonic() - drawn_at >= SETTLE_S:
+        tick()
+        if time.monotonic() - drawn_at >= TICK_S:
             drawn_at = time.monotonic()
             live.refresh()
 
     # Without rich's own thread, which would read the conversation while it changes.
     with Live(
-        get_renderable=lambda: render(conversation),
-        console=console,
+        get_renderable=lambda: render(conversation, talk),
+        console=Console(stderr=stderr),
         auto_refresh=False,
         redirect_stdout=False,
     ) as live:
-        yield refresh
+        for event in conversation.follow(subscriber, refresh):
+            if event["type"] == "turn":
+                talk.add([event])
+            yield event
 
 
-def render(conversation: Conversation) -> RenderableType:
+def render(conversation: Conversation, finished: TalkTime) -> RenderableType:
+    talk = copy.deepcopy(finished).add(conversation.open_turns())
     heading = Text(_health(conversation.status), "dim")
-    return Group(heading, "", _present(conversation), "", _talk_time(conversation))
+    return Group(heading, "", _speaking(conversation), "", _talk_time(talk))
 
 
 def _health(status: Fields | None) -> str:
     if status is None:
         return "Waiting for the daemon; `spkd serve --mic` starts it."
     if status["paused"]:
-        return "Paused; `spkd resume` goes on."
+        return "Paused; `spkd resume` ends the pause."
     if (microphone := status["microphone"]) and microphone["state"] == "lost":
         return printable(f"Microphone lost: {microphone['reason']}")
     if not status["streams"]:
@@ -59,14 +70,14 @@ def _health(status: Fields | None) -> str:
     return printable(f"Engine {status['engine']}, {status['speakers']} enrolled. Ctrl-C stops.")
 
 
-def _present(conversation: Conversation) -> Table:
-    decisions = list(conversation.present.values())
+def _speaking(conversation: Conversation) -> Table:
+    decisions = list(conversation.decisions.values())
     if len(decisions) > _MOST_ROWS:
         decisions.sort(key=lambda decision: decision["state"] == "silence")
     table = _table("Stream", "Speaking", "Confidence", rows=len(decisions))
     for decision in decisions[:_MOST_ROWS]:
-        stream, name = Text(printable(decision["stream"])), heard(decision)
-        if not is_speech(decision):
+        stream, name = Text(printable(decision["stream"])), speaker_label(decision)
+        if not is_judged(decision):
             table.add_row(stream, Text(name, "dim"))
         else:
             table.add_row(
@@ -75,11 +86,11 @@ def _present(conversation: Conversation) -> Table:
     return table
 
 
-def _talk_time(conversation: Conversation) -> Table:
-    talkers = conversation.talkers()
+def _talk_time(talk: TalkTime) -> Table:
+    talkers = talk.talkers()
     table = _table("Speaker", "Talk time", "Share", rows=len(talkers))
     for name, seconds, share, _ in talkers[:_MOST_ROWS]:
-        table.add_row(Text(name, _colour(name)), clock(seconds), *_share(share, name))
+        table.add_row(Text(name, _colour(name)), format_duration(seconds), *_share(share, name))
     return table
 
 
@@ -104,5 +115,5 @@ def _share(fraction: float, name: str) -> tuple[str, ProgressBar]:
 
 
 def _colour(name: str) -> str:
-    """The same for a person on every day."""
+    """A name always gets the same colour."""
     return "default" if name == "unknown" else _COLOURS[zlib.crc32(name.encode()) % len(_COLOURS)]

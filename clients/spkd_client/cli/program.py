@@ -39,7 +39,7 @@ def remark(text: str) -> None:
 def until_stopped() -> Iterator[None]:
     """For work whose normal end is Ctrl-C, SIGTERM or the closing of its terminal."""
     for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:  # nohup's choice stands
+        if signal.getsignal(number) == signal.SIG_DFL:  # A signal that nohup ignores stays ignored.
             signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         yield

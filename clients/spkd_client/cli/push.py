@@ -14,7 +14,7 @@ from click.core import ParameterSource
 from spkd_client import limits
 from spkd_client.cli.options import channel_option, credentials_option, mic_option
 from spkd_client.cli.program import examples, remark, say, until_stopped
-from spkd_client.turns import heard
+from spkd_client.labels import speaker_label
 from spkd_client.wire import SAMPLE_BYTES, Format, check_stream_name, make_stream_name
 
 # How audio files begin. Sent as raw PCM, any of them would be misread without a word.
@@ -100,7 +100,7 @@ def push(
             result = send_raw(connect, stdin, rate, channels, format, channel)
         else:
             result = send_file(connect, file, channel)
-        say(f"{stream}: {heard(result)} ({result['confidence']:.0%})")
+        say(f"{stream}: {speaker_label(result)} ({result['confidence']:.0%})")
 
 
 def _default_stream(file: Path | None, credentials: Path | None) -> str:

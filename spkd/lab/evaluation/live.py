@@ -12,7 +12,8 @@ from spkd.tracking import Recogniser
 from spkd.voices.names import name_key
 from spkd_client.errors import SpkdError
 from spkd_client.extras import needs_extra
-from spkd_client.turns import is_speech, rttm_field, who
+from spkd_client.labels import is_judged, speaker_label
+from spkd_client.turns import rttm_field
 
 with needs_extra("report"):
     from pyannote.core import Annotation, Segment, Timeline
@@ -50,11 +51,11 @@ class Meeting:
         events = list(FileBatch([self.recording]).label(recogniser))
         decisions = [event for event in events if event["type"] == "decision"]
         held = [
-            (now["t"], then["t"], who(now))
+            (now["t"], then["t"], speaker_label(now))
             for now, then in itertools.pairwise(decisions)
-            if is_speech(now)
+            if is_judged(now)
         ]
-        turns = [(e["start"], e["end"], who(e)) for e in events if e["type"] == "turn"]
+        turns = [(e["start"], e["end"], speaker_label(e)) for e in events if e["type"] == "turn"]
         whole = Timeline([Segment(0, max((e.get("t", 0) for e in events), default=0))])
         truth, found = _annotation(self.reference, recogniser.names), []
         for labels, spans in (("live", held), ("turns", turns)):

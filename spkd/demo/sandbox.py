@@ -12,7 +12,7 @@ from spkd_client.errors import SpkdError
 from spkd_client.home import Home
 
 
-class Stage:
+class Sandbox:
     def __init__(self, folder: Path, cleanup: ExitStack) -> None:
         self.home = Home.at(folder)
         self._cleanup = cleanup
@@ -42,7 +42,7 @@ class Stage:
         self.check()
 
     def check(self) -> None:
-        """Raise the last words of a command that has failed."""
+        """Raise the last line of the log of a command that has failed."""
         for command, process in self._processes.items():
             if status := process.poll():
                 lines = self._log(command).read_text(errors="replace").splitlines()
@@ -54,6 +54,6 @@ class Stage:
 
 
 @contextmanager
-def temporary_stage() -> Iterator[Stage]:
+def temporary_sandbox() -> Iterator[Sandbox]:
     with tempfile.TemporaryDirectory(prefix="spkd-") as folder, ExitStack() as cleanup:
-        yield Stage(Path(folder), cleanup)
+        yield Sandbox(Path(folder), cleanup)

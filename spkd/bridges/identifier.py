@@ -1,4 +1,4 @@
-"""Ask the daemon who says an utterance, without ever making the speech wait for it."""
+"""Ask the daemon who says an utterance, without delaying the audio on its way to transcription."""
 
 import asyncio
 import time
@@ -12,6 +12,7 @@ from spkd_client.link import Notify
 from spkd_client.sender import Sender
 from spkd_client.wire import Fields, check_stream_name
 
+UNKNOWN: Fields = {"state": "unknown", "speaker": None}  # in place of a result
 MAX_AT_ONCE = 8
 # Four minutes of what Home Assistant sends. Of a longer utterance, the daemon hears the start.
 _MAX_BYTES = 8 * 2**20
@@ -26,33 +27,33 @@ class Utterance:
         self.rate, self.channels = rate, channels
         self.began = time.monotonic()
         self.result: asyncio.Future[Fields | None] = asyncio.Future()
-        self._pieces: SimpleQueue[bytes | None] = SimpleQueue()
-        self._room = _MAX_BYTES
+        self._chunks: SimpleQueue[bytes | None] = SimpleQueue()
+        self._bytes_left = _MAX_BYTES
         self._rest = b""
 
     def add(self, pcm: bytes) -> None:
-        if self._room > 0 and not self.result.done():
-            self._room -= len(pcm)
+        if self._bytes_left > 0 and not self.result.done():
+            self._bytes_left -= len(pcm)
             pcm = self._rest + pcm
             whole = len(pcm) - len(pcm) % (2 * self.channels)
             self._rest = pcm[whole:]
             if whole:
-                self._pieces.put(pcm[:whole])
+                self._chunks.put(pcm[:whole])
 
     def end(self) -> None:
-        self._room = 0
-        self._pieces.put(None)
+        self._bytes_left = 0
+        self._chunks.put(None)
 
-    def deliver(self, stream: str, credentials: Credentials | None) -> Fields:
-        """For a thread, which it holds until the end of the utterance."""
+    def send(self, stream: str, credentials: Credentials | None) -> Fields:
+        """Blocks until the utterance has ended and the daemon has answered."""
         with Sender(stream, self.rate, self.channels, credentials=credentials) as sender:
             sender.wait(_CONNECT_S)
-            for pcm in iter(self._pieces.get, None):
+            for pcm in iter(self._chunks.get, None):
                 sender.send(pcm)
             return sender.end(_RESULT_S)
 
 
-class Ears:
+class Identifier:
     """Gives each utterance a stream to itself: `stream` if that is free, else `stream-2`, ..."""
 
     def __init__(self, stream: str, credentials: Credentials | None, notify: Notify) -> None:
@@ -79,9 +80,9 @@ class Ears:
         utterance = Utterance(rate, channels)
         self._busy.add(stream)
         loop = asyncio.get_running_loop()
-        job = loop.run_in_executor(self._threads, utterance.deliver, stream, self._credentials)
+        job = loop.run_in_executor(self._threads, utterance.send, stream, self._credentials)
 
-        def settle(job: asyncio.Future[Fields]) -> None:
+        def on_done(job: asyncio.Future[Fields]) -> None:
             self._busy.remove(stream)
             try:
                 utterance.result.set_result(job.result())
@@ -89,5 +90,5 @@ class Ears:
                 self._notify(f"speaker not identified: {error}")
                 utterance.result.set_result(None)
 
-        job.add_done_callback(settle)
+        job.add_done_callback(on_done)
         return utterance
