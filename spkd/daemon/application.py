@@ -202,6 +202,7 @@ class Application:
         return {
             "stream": run.name,
             "run": run.number,
+            "epoch": run.epoch,
             "node": run.source.node,
             "rate": run.rate,
             "t": run.t,

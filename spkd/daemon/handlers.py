@@ -20,6 +20,7 @@ from spkd_client.wire import check_stream_name
 
 _T = TypeVar("_T")
 
+_CANCELLED = "the enrollment was called off, and nothing is stored"
 _PROGRESS_S = 0.1
 _NO_AUDIO_S = 10.0  # long enough to wake a satellite and say something more
 
@@ -34,10 +35,14 @@ async def handle(app: Application, request: requests.Request, caller: Caller) ->
             await app.reload(voices_only=True)
         return result
 
+    def check_caller() -> None:
+        if caller.has_left:
+            raise SpkdError(_CANCELLED)
+
     async def enroll(
         name: str, recording: Callable[[], Recording], expected_id: str | None
     ) -> Enrolment:
-        return await change(lambda: roster.enroll(name, [recording()], expected_id))
+        return await change(lambda: roster.enroll(name, [recording()], expected_id, check_caller))
 
     match request:
         case requests.GetStatus():
@@ -74,7 +79,13 @@ async def handle(app: Application, request: requests.Request, caller: Caller) ->
             clean_name(name)  # so that a bad name is refused before anyone speaks
             capture = await _record(app, check_stream_name(stream), caller)
             return await enroll(name, capture.recording, expected_id)
-        case requests.NameGuest(stream, guest, name, expected_id):
+        case requests.NameGuest(stream, guest, name, expected_id, epoch):
+            run = app.streams.live.get(stream)
+            if run and epoch not in (None, run.epoch):
+                raise SpkdError(
+                    f'the stream "{stream}" has restarted, so {guest} may be someone else now; '
+                    "nothing was stored"
+                )
             samples = await app.dispatcher.guest_audio(stream, guest)
             return await enroll(name, lambda: Recording.of(samples, stream), expected_id)
 
@@ -111,7 +122,7 @@ async def _record(app: Application, stream: str, caller: Caller) -> EnrollmentCa
                 break
             await asyncio.sleep(_PROGRESS_S)
             if caller.has_left or app.streams.paused:
-                raise SpkdError("the enrolment was called off, and nothing is stored")
+                raise SpkdError(_CANCELLED)
             run = app.streams.live.get(stream)
             level_db = run.level_db if run else None
             caller.report(level_db=level_db, speech_s=capture.speech_s, needed_s=ENOUGH_SPEECH_S)

@@ -67,6 +67,7 @@ class NameGuest(Message, tag="name_guest"):
     guest: Text
     name: Text
     expected_id: Text | None = None
+    epoch: float | None = None  # of the run in which the caller saw this guest
 
 
 class GetAddition(Message, tag="addition"):

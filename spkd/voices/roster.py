@@ -1,7 +1,7 @@
 """The one path by which voices are written, whether a command or the daemon asks."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -65,11 +65,16 @@ class Roster:
         return self._judge
 
     def enroll(
-        self, name: str, recordings: list[Recording], expected_id: str | None = None
+        self,
+        name: str,
+        recordings: list[Recording],
+        expected_id: str | None = None,
+        before_commit: Callable[[], object] = lambda: None,
     ) -> Enrolment:
         """Add a speaker, or more audio to one. Audio that they have already is passed over.
 
-        An empty `expected_id` expects that nobody has the name yet.
+        An empty `expected_id` expects that nobody has the name yet. If `before_commit` raises,
+        nothing is stored.
         """
         name = clean_name(name)
         if not recordings:
@@ -86,6 +91,7 @@ class Roster:
             _check_speaker(store, name, expected_id)
             added_s = _add(store, Profile(name), Addition(int(time.time()), verdict.usable))
             now = store.speaker(name)
+            before_commit()
         addition = now.last_addition if added_s else None
         return Enrolment(now.name, added_s, now.speech_s, verdict.advice, now.id, addition)
 

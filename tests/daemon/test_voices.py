@@ -3,6 +3,7 @@
 import platform
 import shutil
 import signal
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,7 +15,7 @@ from spkd.dsp import RATE
 from spkd.settings import load_settings
 from spkd.voices.records import ENOUGH_SPEECH_S, Recording
 from spkd.voices.roster import Roster
-from spkd_client import Refusal
+from spkd_client import Refusal, wire
 from spkd_client.audiofile import read_audio
 from tests import clips
 from tests.command import run
@@ -201,6 +202,15 @@ def test_a_guest_can_be_given_a_name(neural, speech):
                 with pytest.raises(Refusal, match="guest") as refusal:
                     neural.control.name_guest(stream, label, "Ada")
                 assert refusal.value.code == "refused"
+            request = {"stream": "meeting", "guest": "guest-1", "name": "Ada"}
+            with pytest.raises(Refusal, match="restarted"):
+                neural.control.call("name_guest", **request, epoch=0.0)
+            with socket.socket(socket.AF_UNIX) as cancelled:
+                cancelled.connect(str(neural.home.control))
+                cancelled.sendall(wire.pack("name_guest", **request))
+                cancelled.shutdown(socket.SHUT_WR)
+                assert "nothing is stored" in wire.unpack(cancelled.recv(4096))["reason"]
+            assert names(neural) == ["John", "Linda"]
             assert neural.control.name_guest("meeting", "guest-1", "Ada")["added_s"] > 3
         sender.send(guest[12 * RATE :])
         assert events_until(events, state="known")[-1]["speaker"] == "Ada"
