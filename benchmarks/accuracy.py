@@ -14,9 +14,9 @@ import numpy as np
 from benchmarks.stage import Stage, conversation
 from spkd.dsp import RATE, augment
 from spkd.dsp.survey import survey
-from spkd.engines import load_engine
 from spkd.lab import calibrate, shipped, trials
 from spkd.lab.corpus import read_noises
+from spkd.model_files.loading import load_engine
 from spkd.tracking import Pipeline, Recogniser, Voice
 
 ROSTER = 10

@@ -18,7 +18,6 @@ from scipy import stats
 from spkd.cli.progress import progress_bar
 from spkd.dsp import RATE, augment
 from spkd.dsp.voicing import analyse
-from spkd.engines import load_engine
 from spkd.engines.enrolment import as_recorded, hiss
 from spkd.engines.published.averaged import AveragedEngine
 from spkd.engines.published.measures import MEASURES
@@ -26,6 +25,7 @@ from spkd.engines.published.projected import ENROLLED_ECHO_S, ENROLLED_SNR_DB, P
 from spkd.lab.corpus import read_people
 from spkd.lab.evaluation.material import clips
 from spkd.lab.evaluation.trial import whole_evidence
+from spkd.model_files.loading import load_engine
 from spkd.tracking import Pipeline, Recogniser, Voice, find_calibration
 from spkd.tracking.evidence import block_rows, hear
 

@@ -19,11 +19,11 @@ from spkd.tracking.stream import Event
 from spkd.voices.archive import read_archive, write_archive
 from spkd.voices.database import StoreError
 from spkd.voices.files import gather, speaker_folders
-from spkd.voices.recogniser import Progress
 from spkd.voices.reconcile import inventories_of
 from spkd.voices.records import Enrolment, Recording, Speaker
 from spkd.voices.remote import RemoteRoster
 from spkd.voices.roster import Roster
+from spkd.voices.voiceprints import Progress
 from spkd_client import limits
 from spkd_client.control import Control
 from spkd_client.errors import SpkdError

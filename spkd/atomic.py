@@ -1,7 +1,8 @@
-"""Write a file so that it is there whole or not at all."""
+"""Write a file so that it is there whole or not at all, however the process ends."""
 
 import os
-import tempfile
+import secrets
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,14 +15,14 @@ from spkd_client.errors import SpkdError
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Yield an owner-only file that takes the place of `path` if the block succeeds."""
     try:
-        with tempfile.TemporaryDirectory(prefix=".spkd-", dir=path.parent) as folder:
-            draft = Path(folder, "draft")
-            draft.touch(0o600)
-            with draft.open("wb") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+        try:
+            draft = _unnamed_draft(os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o600), path)
+        except (AttributeError, OSError):  # macOS, FAT and NFS have no unnamed files.
+            draft = _named_draft(path)
+        with draft as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
         _sync(path.parent)
     except OSError as error:
         raise SpkdError(
@@ -29,8 +30,44 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         ) from error
 
 
+@contextmanager
+def _unnamed_draft(descriptor: int, path: Path) -> Iterator[IO[bytes]]:
+    def link(name: Path) -> None:
+        # Any dir_fd makes Python call linkat, which unlike link follows the link in /proc.
+        os.link(f"/proc/self/fd/{descriptor}", name, src_dir_fd=descriptor)
+
+    with open(descriptor, "wb") as file:
+        yield file
+        try:
+            link(path)
+        except FileExistsError:  # Only a rename can replace a file.
+            with _temporary_name(path) as name:
+                link(name)
+                name.replace(path)
+
+
+@contextmanager
+def _named_draft(path: Path) -> Iterator[IO[bytes]]:
+    with _temporary_name(path) as name:
+        name.touch(0o600, exist_ok=False)
+        with name.open("wb") as file:
+            yield file
+        name.replace(path)
+
+
+@contextmanager
+def _temporary_name(path: Path) -> Iterator[Path]:
+    """A name beside `path`. A shell removes it once our pipe closes, so after SIGKILL too."""
+    name = path.with_name(f".spkd-{secrets.token_hex(8)}")
+    remover = ["/bin/sh", "-c", 'read _; exec /bin/rm -f -- "$0"', str(name)]
+    with subprocess.Popen(
+        remover, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
+    ):
+        yield name
+
+
 def _sync(folder: Path) -> None:
-    """Or a power cut could bring the former file back, and with it a revoked key."""
+    """Without this, a power cut could bring back the former file, such as a revoked key."""
     with suppress(OSError):  # Some file systems cannot, and the change is made by now.
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -45,8 +45,8 @@ def load_settings(home: Home | None = None, **overrides: Any) -> Settings:
     if overrides.get("mic") == DEFAULT_DEVICE and "mic" in values:
         del overrides["mic"]  # A bare --mic means the microphone that the settings name.
     values.update(_checked(overrides, "the options", Path()))
-    if "model" not in values and chosen_model_link(home).exists():
-        values["model"] = chosen_model_link(home).resolve()
+    if "model" not in values and (chosen := chosen_model(home)):
+        values["model"] = chosen
     if "model" in values and values["model"].suffix != ".npz":  # which is gmm's background model
         values.setdefault("engine", "neural")
     if values.get("noise_compensation") and re.fullmatch(r"lpcc?-\w+", values.get("engine", "")):
@@ -54,9 +54,14 @@ def load_settings(home: Home | None = None, **overrides: Any) -> Settings:
     return Settings(home=home, **values)
 
 
-def chosen_model_link(home: Home) -> Path:
-    """The link by which `spkd model` marks the installed model that is the default."""
-    return home.data / "models" / "default"
+def chosen_model(home: Home) -> Path | None:
+    """The default that `spkd model` chose, even if it is gone: that must fail, not mean `gmm`."""
+    return next((link.resolve() for link in chosen_model_links(home) if link.is_symlink()), None)
+
+
+def chosen_model_links(home: Home) -> tuple[Path, Path]:
+    """The link to the default model, and where 0.1.0 kept it: in the folder that one may empty."""
+    return home.data / "default-model", home.data / "models" / "default"
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str | None:

@@ -147,3 +147,4 @@ class Status(Event, tag="status"):
     last_reload: LastReload | None
     microphone: MicrophoneStatus | None
     started: UnixTime
+    precision: str | None = None  # of the neural engine's network: "int8" or "float32"

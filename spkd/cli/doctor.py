@@ -20,10 +20,10 @@ def doctor(mic: str | None, as_json: bool) -> None:
     It looks at the config, store, model, microphone and sockets, changes nothing, and fails if
     it finds a fault.
     """
-    from spkd.checkup import check_up
+    from spkd.doctor.diagnosis import diagnose
 
     healthy = True
-    for finding in check_up(mic):
+    for finding in diagnose(mic):
         healthy &= finding.state != "fault"
         if as_json:
             echo_json(asdict(finding))

@@ -122,7 +122,7 @@ def evaluate(
     from spkd.lab.evaluation.material import Material
     from spkd.lab.evaluation.tables import json_objects
     from spkd.lab.evaluation.trial import Plan
-    from spkd.voices.recogniser import engine_for
+    from spkd.model_files.loading import engine_for
 
     # Whatever can be refused is refused before the long part.
     named = (open_voices(name).settings for name in engines or [None])

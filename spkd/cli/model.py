@@ -13,12 +13,12 @@ from spkd_client.errors import SpkdError
 
 if TYPE_CHECKING:
     from spkd.api import Voices
-    from spkd.model_files import ModelFiles
+    from spkd.model_files.installed import InstalledModels
 
 
 def _complete_model(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
     try:
-        return completions((path.stem for path in _model_files().installed()), typed)
+        return completions((path.stem for path in _installed().paths()), typed)
     except (SpkdError, OSError):
         return []
 
@@ -40,10 +40,10 @@ def model() -> None:
 @model.command(epilog=examples("spkd model pull"))
 def pull() -> None:
     """Download the recommended model (28 MB) and use it."""
-    from spkd.model_files import RECOMMENDED
+    from spkd.model_files.hub import RECOMMENDED
 
-    files = _model_files()
-    files.choose(path := files.pull(RECOMMENDED))
+    models = _installed()
+    models.choose(path := models.pull(RECOMMENDED))
     _switch(to=path)
 
 
@@ -51,8 +51,8 @@ def pull() -> None:
 @click.argument("file", type=FILE)
 def install(file: Path) -> None:
     """Copy in an ONNX speaker model and use it."""
-    files = _model_files()
-    files.choose(path := files.install(file, file.stem))
+    models = _installed()
+    models.choose(path := models.install(file))
     _switch(to=path)
 
 
@@ -60,8 +60,8 @@ def install(file: Path) -> None:
 @click.argument("name", shell_complete=_complete_model)
 def use(name: str) -> None:
     """Go back to a model that is installed."""
-    files = _model_files()
-    files.choose(path := files.find(name))
+    models = _installed()
+    models.choose(path := models.find(name))
     _switch(to=path)
 
 
@@ -72,8 +72,7 @@ def remove(name: str) -> None:
 
     If it was the default, the built-in engine takes over.
     """
-    files = _model_files()
-    files.remove(files.find(name))
+    _installed().remove(name)
     say(f"Removed {name}.")
     _switch()
 
@@ -82,7 +81,7 @@ def remove(name: str) -> None:
 @json_option
 def list_models(as_json: bool) -> None:
     """Show the installed models."""
-    settings, paths = _local_voices().settings, _model_files().installed()
+    settings, paths = _local_voices().settings, _installed().paths()
     for path in paths:
         size, in_use = path.stat().st_size, settings.engine == "neural" and path == settings.model
         if as_json:
@@ -104,7 +103,8 @@ def calibrate(folder: Path, engine: str | None) -> None:
     """
     from spkd.api import reload_daemon
     from spkd.lab.calibrate import calibrate
-    from spkd.voices.recogniser import calibrations_folder, engine_for
+    from spkd.model_files.loading import engine_for
+    from spkd.voices.voiceprints import calibrations_folder
 
     voices = _local_voices(engine)
     with progress_bar("Calibrating") as progress:
@@ -125,10 +125,10 @@ def _local_voices(engine: str | None = None) -> "Voices":
     return voices
 
 
-def _model_files() -> "ModelFiles":
-    from spkd.model_files import ModelFiles
+def _installed() -> "InstalledModels":
+    from spkd.model_files.installed import InstalledModels
 
-    return ModelFiles(_local_voices().home)
+    return InstalledModels(_local_voices().home)
 
 
 def _switch(to: Path | None = None) -> None:
@@ -145,5 +145,7 @@ def _switch(to: Path | None = None) -> None:
             f"{to.stem} is installed, but the engine or model setting overrides it; remove that "
             f"from {voices.home.config} or the environment."
         )
+    if recogniser.engine.warning:
+        remark(recogniser.engine.warning)
     if not recogniser.calibration:
         remark(UNCALIBRATED)

@@ -23,7 +23,7 @@ UNCALIBRATED = "This model names nobody until `spkd model calibrate FOLDER` has 
 
 
 def complete_engine(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
-    from spkd.engines import ENGINE_NAMES
+    from spkd.model_files.loading import ENGINE_NAMES
 
     return completions(ENGINE_NAMES, typed)
 
@@ -97,6 +97,8 @@ def hearing(
         yield FileBatch(files, channel, progress, report), recogniser
     if failures:
         raise click.exceptions.Exit(1)
+    if recogniser.engine.warning:
+        remark(recogniser.engine.warning)
     if not recogniser.calibration:
         remark(UNCALIBRATED)
     elif not recogniser.names:

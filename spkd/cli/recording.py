@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 
 from spkd.api import Enrolment, Pipeline, Voices
-from spkd.voices.recogniser import recogniser_of
 from spkd.voices.records import ENOUGH_SPEECH_S, LONGEST_WAIT_S
+from spkd.voices.voiceprints import recogniser_of
 from spkd_client.cli.program import remark
 from spkd_client.control import Control
 from spkd_client.errors import SpkdError

@@ -59,7 +59,8 @@ def _health(report: Fields) -> Iterator[str]:
     uptime = timedelta(seconds=max(0, round(time.time() - report["started"])))
     state = "PAUSED" if report["paused"] else "running"
     yield f"spkd {report['version']}  {state}, up {uptime}, pid {report['pid']}"
-    yield f"engine      {report['engine']}, {report['speakers']} enrolled"
+    precision = f" ({report['precision']})" if report.get("precision") else ""
+    yield f"engine      {report['engine']}{precision}, {report['speakers']} enrolled"
     if microphone := report["microphone"]:
         reason = f" ({microphone['reason']})" if microphone["reason"] else ""
         yield f"microphone  {microphone['device']}: {microphone['state']}{reason}"

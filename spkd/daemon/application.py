@@ -25,7 +25,7 @@ from spkd.daemon.streams import Streams
 from spkd.daemon.worker import Worker
 from spkd.settings import Settings
 from spkd.tracking import Recogniser
-from spkd.voices.recogniser import Progress, load_recogniser, without_the_forgotten
+from spkd.voices.voiceprints import Progress, load_recogniser, without_the_forgotten
 from spkd_client.errors import SpkdError
 from spkd_client.messages import Fields, LastReload, Status, as_fields
 from spkd_client.portaudio import import_pyaudio
@@ -170,6 +170,8 @@ class Application:
     def _announce(self, event: str, **fields: object) -> None:
         roster = self._roster()
         log.info(event, **roster, **fields)
+        if warning := self._recogniser.engine.warning:
+            log.warning(warning)
         if not self._recogniser.calibration:
             log.warning("this model names nobody until `spkd model calibrate FOLDER` has run")
         sd_notify.ready(f"{roster['speakers']} enrolled, engine {roster['engine']}")
@@ -194,6 +196,7 @@ class Application:
             last_reload=self._last_reload,
             microphone=self.microphone.status(),
             started=self._started,
+            precision=self._recogniser.engine.precision,
         )
 
     def _stream_status(self, run: Run) -> Fields:

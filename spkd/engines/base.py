@@ -46,6 +46,8 @@ class Gallery(ABC):
 class Engine(ABC):
     name: str
     identity: str  # fit for a file name; changes whenever voiceprints or scores would
+    precision: str | None = None  # of the network that runs, if there is one: "int8" or "float32"
+    warning: str | None = None  # for the user, if the engine could not be loaded at its best
     # Unless it is set, the share of strangers' speech that may get a name: up to 2 s, and from 3 s.
     wrong_names = 0.005, 0.005
 

@@ -1,7 +1,6 @@
 """The `neural` engine: each piece passes a pretrained network, and the embeddings add up."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from spkd.engines.base import Engine, Gallery, Pieces, Population, Tuning
 from spkd.engines.enrolment import as_recorded, hiss, noisy_room
 from spkd.engines.network import Network
 from spkd.engines.prototypes import Prototypes, commonness, unit
-from spkd_client.errors import SpkdError
 
 _REVISION = 2  # raise it with any change to the features or the voiceprint
 _CONDITIONS = (as_recorded, hiss(5), noisy_room, augment.random_line)
@@ -26,12 +24,6 @@ _SHORT_SHARE = 0.3
 _COHORT_DISCOUNT = 0.25
 _PLACE_DIMENSIONS, _SHARED_PLACE = 24, 0.04
 _WHITENING_FLOOR = 3  # times the mean variance: only the strongest directions are damped
-
-
-def load(_name: str, model: Path | None) -> Engine:
-    if model is None:
-        raise SpkdError("the neural engine needs a model; `spkd model pull` gets one")
-    return NeuralEngine(Network(model))
 
 
 class NeuralEngine(Engine):

@@ -7,9 +7,10 @@ import sys
 from pathlib import Path
 
 from spkd.dsp import Floats
-from spkd.engines import MODELS, Population, load_engine
+from spkd.engines import MODELS, Population
 from spkd.lab.calibrate import calibrate_on
 from spkd.lab.corpus import read_folder, read_noises, read_people
+from spkd.model_files.loading import load_engine
 from spkd.voices.files import speaker_folders
 
 

@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from spkd.model_files.loading import engine_for
 from spkd.settings import Settings
 from spkd.tracking import Recogniser, Voice
-from spkd.voices.recogniser import Progress, engine_for, recogniser_of
 from spkd.voices.reconcile import planned
 from spkd.voices.records import (
     Addition,
@@ -18,6 +18,7 @@ from spkd.voices.records import (
     Recording,
     Speaker,
 )
+from spkd.voices.voiceprints import Progress, recogniser_of
 from spkd_client.control import Control
 from spkd_client.home import Home
 

@@ -12,7 +12,6 @@ from spkd.tracking import Recogniser
 from spkd.voices.checks import MIN_VOICE_S, review
 from spkd.voices.database import verify
 from spkd.voices.names import clean_name, name_key
-from spkd.voices.recogniser import Progress, load_recogniser
 from spkd.voices.reconcile import planned, reconcile
 from spkd.voices.records import (
     MAX_ADDITION_S,
@@ -28,6 +27,7 @@ from spkd.voices.records import (
     total_s,
 )
 from spkd.voices.store import Store, open_store, store_path
+from spkd.voices.voiceprints import Progress, load_recogniser
 from spkd_client.errors import SpkdError
 
 

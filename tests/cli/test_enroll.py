@@ -10,8 +10,8 @@ import pytest
 from spkd import Voices, demo
 from spkd.dsp import RATE
 from spkd.voices import checks
-from spkd.voices.recogniser import recogniser_of
 from spkd.voices.records import Recording
+from spkd.voices.voiceprints import recogniser_of
 from spkd_client.audiofile import read_audio
 from tests import clips
 from tests.command import run

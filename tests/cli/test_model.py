@@ -11,13 +11,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from spkd import Voices, demo
-from spkd.model_files import RECOMMENDED
-from tests.command import Outcome, run
+from spkd.model_files.hub import RECOMMENDED
+from tests.command import Outcome, finish, run, start
 from tests.running import Daemon
+from tests.tiny_model import tiny_model
 
 # The stand-in cannot have the hub's very file, so the pin takes the hash of the one that it has.
 PULL = """
-import dataclasses, sys, spkd.cli, spkd.model_files as files
+import dataclasses, sys, spkd.cli, spkd.model_files.hub as files
 files.RECOMMENDED = dataclasses.replace(files.RECOMMENDED, sha256=sys.argv.pop())
 spkd.cli.main()
 """
@@ -33,6 +34,8 @@ class Hub(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("X-Repo-Commit", pin.revision)
         self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
+        self.send_header("X-Xet-Hash", "0" * 64)  # as the hub does; this server has no Xet
+        self.send_header("X-Xet-Refresh-Route", f"{self.server.env['HF_ENDPOINT']}/xet")
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         return True
@@ -46,12 +49,12 @@ class Hub(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def hub(tmp_path):
+def hub():
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.content, server.requests = None, []
         server.env = {k: v for k, v in os.environ.items() if not k.startswith("HF_")} | {
             "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
-            "HF_HOME": str(tmp_path / "hub"),
+            "HOME": os.devnull,  # as for the system's user, nothing can be written there
             "HF_TOKEN": "hf_made_up",
             "no_proxy": "127.0.0.1",
         }
@@ -77,21 +80,65 @@ def john(home):
     return home
 
 
+@pytest.fixture
+def tiny(tmp_path, monkeypatch):
+    """A model file, and an empty cache in `tmp_path`."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    return tiny_model(tmp_path / "tiny.onnx")
+
+
 def test_a_pull_switches_a_running_daemon_with_no_new_enrolment(john, hub, model):
     hub.content = model.read_bytes()
     sha256 = hashlib.sha256(hub.content).hexdigest()
     with Daemon(john) as daemon:
         done = pull(hub, sha256)
         assert done.status == 0, done.err
-        assert daemon.control.status()["engine"] == "neural"
+        status = daemon.control.status()
+        assert status["engine"] == "neural"
+        assert status["precision"] == Voices().recogniser().engine.precision
+        assert f"neural ({status['precision']})" in run("status").out
         assert Voices().identify(demo.sentences("John")[1])[0].speaker == "John"
         assert not [request for request in hub.requests if "Authorization" in request.headers]
 
         hub.requests.clear()
         assert (pull(hub, sha256).status, hub.requests) == (0, [])
 
-        assert run("model", "remove", RECOMMENDED.name).status == 0
+
+@pytest.mark.parametrize("lose", [os.unlink, lambda path: shutil.rmtree(path.parent)])
+def test_a_deleted_model_is_a_failure_until_it_is_removed_on_purpose(john, tiny, lose):
+    assert run("model", "install", tiny).status == 0
+    with Daemon(john) as daemon:
+        lose(john / "models" / "tiny.onnx")
+        for words in (["reload"], ["identify", demo.sentences("John")[1]]):
+            assert "spkd model remove tiny" in run(*words).refusal
+        assert daemon.control.status()["engine"] == "neural"
+        assert run("model", "remove", "tiny").status == 0
         assert (daemon.control.status()["engine"], in_use()) == ("gmm", {})
+
+
+def test_the_default_that_an_earlier_release_chose_is_kept(home, tiny):
+    (home / "models").mkdir()
+    shutil.copy(tiny, home / "models")
+    (home / "models" / "default").symlink_to("tiny.onnx")
+    assert in_use() == {"tiny": True}
+    assert "gmm" in run("model", "remove", "tiny").out
+
+
+def test_a_model_is_removed_with_its_manifest_and_its_cached_copy(home, tiny, tmp_path):
+    (tmp_path / "tiny.manifest.toml").write_text("scale = 32768")
+    assert run("model", "install", tiny).status == 0
+    assert (home / "models" / "tiny.manifest.toml").exists() and list(tmp_path.glob("spkd/*-*"))
+    assert run("model", "remove", "tiny").status == 0
+    assert not [*home.glob("models/*"), *tmp_path.glob("spkd/*-*")]
+
+
+def test_a_failed_copy_is_reported_and_choosing_the_model_tries_again(john, tiny, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("PYTHONHASHSEED", "invalid")  # so the quantiser's Python cannot start
+        assert "no 8-bit copy" in run("model", "install", tiny).err
+    assert "no 8-bit copy" in run("identify", demo.sentences("John")[1]).err
+    assert run("model", "use", "tiny").status == 0
+    assert "no 8-bit copy" not in finish(start("identify", demo.sentences("John")[1])).err
 
 
 def test_a_download_with_the_wrong_hash_is_discarded(home, hub):
@@ -111,21 +158,23 @@ def test_a_file_that_is_no_model_is_not_installed(home, tmp_path):
     assert not list(home.iterdir())
 
 
-def test_an_unknown_model_names_nobody_and_one_can_go_back(john, model, other_model):
+def test_an_unknown_model_names_nobody_and_one_can_go_back(john, model, tmp_path):
     clip = demo.sentences("John")[1]
     assert run("model", "install", model).status == 0
-    assert "spkd model calibrate" in run("model", "install", other_model).err
+    assert (
+        "spkd model calibrate" in run("model", "install", tiny_model(tmp_path / "other.onnx")).err
+    )
     assert in_use() == {model.stem: False, "other": True}
     assert Voices().identify(clip)[0].speaker is None
     assert run("model", "use", model.stem).status == 0
     assert Voices().identify(clip)[0].speaker == "John"
 
 
-def test_a_model_swapped_in_place_gets_new_voiceprints(john, model, other_model, tmp_path):
-    path, rebuilds = shutil.copyfile(model, tmp_path / "mine.onnx"), []
+def test_a_model_swapped_in_place_gets_new_voiceprints(john, tiny):
+    path, rebuilds = tiny, []
     first = Voices(model=path).recogniser()
     assert Voices(model=path).recogniser().engine is first.engine
-    shutil.copyfile(other_model, path)
+    tiny_model(path, normalize_samples="0")
     second = Voices(model=path).recogniser(lambda *step: rebuilds.append(step))
     assert second.engine.identity != first.engine.identity and rebuilds == [(0, 1)]
 

@@ -2,8 +2,8 @@ import functools
 
 import pytest
 
-from spkd.engines import load_engine
 from spkd.lab.corpus import read_people
+from spkd.model_files.loading import load_engine
 from tests.core.hearing import Bench
 
 

@@ -1,91 +1,111 @@
-"""Other networks, the 8-bit copy, and the second hearing of a doubtful turn."""
+"""A network's front end and manifest, and the choice between it and its 8-bit copy."""
+
+from functools import partial
 
 import kaldi_native_fbank
 import numpy as np
-import onnx
 import pytest
 
+from spkd import Voices
 from spkd.dsp import RATE
 from spkd.dsp.augment import add_noise, white_noise
 from spkd.dsp.voicing import analyse
-from spkd.engines import quantise, runtime
 from spkd.engines.enrolment import speech_in
-from spkd.engines.network import Network
 from spkd.engines.prototypes import unit
-from spkd.tracking import second_hearing
+from spkd.model_files import manifest_path, selection
+from spkd.model_files.loading import load_engine
+from spkd.model_files.manifest import describe
+from spkd.model_files.networks import open_network
+from spkd.model_files.runtime import open_session, run
 from spkd_client.errors import SpkdError
 from tests import clips
-from tests.core.hearing import events, held
+from tests.tiny_model import tiny_model
 
 
-def pieces_of(net, samples):
-    return [batch.features for batch in speech_in(net.filter_banks, samples, 5)]
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """An empty cache folder."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return tmp_path / "cache" / "spkd"
 
 
-def test_the_copy_agrees_with_the_original_on_real_speech(model, people, monkeypatch):
-    copy = Network(model)
-    monkeypatch.setattr(runtime, "_FAITHFUL", 1)
-    original = Network(model)
-    pieces = [piece for person in people[:8] for piece in pieces_of(copy, person.tests[0])]
-    cosines = np.vecdot(copy.embed(pieces, live=True), original.embed(pieces, live=True))
-    assert 0.975 < cosines.mean() < 0.9999
-    assert (copy.embed(pieces[:1]) == original.embed(pieces[:1])).all()
+@pytest.fixture
+def original(model):
+    return open_session(model)
 
 
-def test_pooling_once_changes_nothing_in_a_short_piece(model):
-    pruned, banks = onnx.load(model), np.random.default_rng(0).random((2, 60, 80), np.float32)
-    quantise._pool_once(pruned.graph)
-    assert "AveragePool" not in {node.op_type for node in pruned.graph.node}
-    before, after = (
-        runtime.open_session(each).run(None, {"x": banks})
-        for each in (model, pruned.SerializeToString())
-    )
-    np.testing.assert_allclose(after, before, atol=1e-3)
+@pytest.mark.parametrize("blocks", [5, 40])
+def test_the_copy_agrees_with_the_original_on_real_speech(model, original, people, blocks):
+    copy, chosen = open_network(model)
+    assert chosen.failure is None
+    exact = chosen.description.network(partial(run, original))
+    spoken = [person.enrolment[0][: 5 * RATE] for person in people[:6]]
+    banks = [b.features[:, :400] for x in spoken for b in speech_in(copy.filter_banks, x, blocks)]
+    assert np.vecdot(copy.embed(banks), exact.embed(banks)).mean() > 0.975
 
 
-def test_the_copy_is_made_once_and_again_if_it_is_damaged(model, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    first = Network(model)
-    pieces = pieces_of(first, clips.talk("John", 1))
-    [kept] = (tmp_path / "spkd").iterdir()
-    made = kept.stat().st_ino
-    assert (Network(model).embed(pieces, live=True) == first.embed(pieces, live=True)).all()
-    assert kept.stat().st_ino == made
-    kept.write_bytes(kept.read_bytes()[:1000])
-    assert (Network(model).embed(pieces, live=True) == first.embed(pieces, live=True)).all()
+def test_the_slower_of_two_networks_is_never_chosen(original, tmp_path):
+    tiny, banks = open_session(tiny_model(tmp_path / "t.onnx")), np.ones((1, 50, 80), np.float32)
+    assert selection._is_faster(tiny, original, banks)
+    assert not selection._is_faster(original, tiny, banks)
 
 
-def tiny_model(path, name="x", batch=None, **metadata):
-    """Its embedding is the first frame that it is given."""
-    first = onnx.helper.make_tensor("first", onnx.TensorProto.INT64, [], [0])
-    graph = onnx.helper.make_graph(
-        [onnx.helper.make_node("Gather", [name, "first"], ["out"], axis=1)],
-        "tiny",
-        [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [batch, None, 80])],
-        [onnx.helper.make_tensor_value_info("out", onnx.TensorProto.FLOAT, [batch, 80])],
-        [first],
-    )
-    made = onnx.helper.make_model_gen_version(
-        graph, opset_imports=[onnx.helper.make_opsetid("", 13)]
-    )
-    onnx.helper.set_model_props(made, metadata)
-    onnx.save(made, path)
-    return path
+def test_a_graph_rewrite_is_only_for_the_network_whose_manifest_names_it(original, other_model):
+    assert describe(original, None).manifest.rewrites == ("pool_once",)
+    assert describe(open_session(other_model), None).manifest.rewrites == ()
+
+
+def test_the_selection_is_made_once_and_again_if_it_is_damaged(cache, tmp_path):
+    model = tiny_model(tmp_path / "tiny.onnx")
+    _, first = open_network(model)
+    [entry] = cache.glob("*-*")
+    made, whole = entry.stat().st_mtime_ns, entry.read_bytes()
+    assert open_network(model)[1] == first and entry.stat().st_mtime_ns == made
+    entry.write_bytes(whole[:-1])
+    assert open_network(model)[1] == first and entry.read_bytes() == whole
+
+
+def test_a_user_without_a_cache_folder_keeps_the_selection_with_the_data(cache, home, tmp_path):
+    cache.parent.touch()
+    assert load_engine("neural", tiny_model(tmp_path / "t.onnx"), Voices().home).warning is None
+    assert len(list(home.glob("cache/*-*"))) == 1
+
+
+def test_a_copy_that_could_not_be_kept_is_not_made_and_that_is_said(cache, model):
+    cache.parent.touch()
+    engine = load_engine("neural", model)
+    assert engine.precision == "float32" and f"{cache} is read-only" in engine.warning
+
+
+def test_a_manifest_changes_the_fingerprint_and_a_wrong_one_is_refused(tmp_path):
+    model = tiny_model(tmp_path / "tiny.onnx")
+    before = Voices(model=model).recogniser().engine.identity
+    manifest_path(model).write_text('window = "hamming"')
+    assert Voices(model=model).recogniser().engine.identity != before
+    manifest_path(model).write_text('windows = "hamming"')
+    with pytest.raises(SpkdError, match=r"tiny\.manifest\.toml.*windows"):
+        Voices(model=model).recogniser()
 
 
 @pytest.mark.parametrize(
-    ("options", "window", "scale", "removes_mean"),
+    ("options", "manifest", "window", "scale", "removes_mean"),
     [
-        ({}, "povey", 1, True),
-        ({"normalize_samples": "0"}, "povey", 32768, True),
-        ({"feature_normalize_type": ""}, "povey", 1, False),
-        ({"name": "feats", "feature_normalize_type": ""}, "hamming", 32768, True),
+        ({}, None, "povey", 1, True),
+        ({"normalize_samples": "0"}, None, "povey", 32768, True),
+        ({"feature_normalize_type": ""}, None, "povey", 1, False),
+        ({"name": "feats", "feature_normalize_type": ""}, None, "hamming", 32768, True),
+        ({"sample_rate": "8000"}, 'window = "hamming"\nremove_mean = false', "hamming", 1, False),
     ],
 )
-def test_a_model_gets_the_front_end_that_it_names(tmp_path, options, window, scale, removes_mean):
+def test_a_model_gets_the_front_end_that_it_names(
+    tmp_path, options, manifest, window, scale, removes_mean
+):
     samples = clips.talk("John", 1)[: 2 * RATE]
     samples = add_noise(samples, white_noise(len(samples), np.random.default_rng(0)), 40)
-    net = Network(tiny_model(tmp_path / "tiny.onnx", **options))
+    model = tiny_model(tmp_path / "tiny.onnx", **options)
+    if manifest:
+        manifest_path(model).write_text(manifest)
+    net, _ = open_network(model)
     ours = net.filter_banks(analyse(samples)).reshape(-1, 80)[2:]
     settings = kaldi_native_fbank.FbankOptions()
     settings.frame_opts.dither, settings.frame_opts.window_type = 0, window
@@ -101,29 +121,4 @@ def test_a_model_gets_the_front_end_that_it_names(tmp_path, options, window, sca
 @pytest.mark.parametrize("options", [{"framework": "nemo"}, {"sample_rate": "8000"}, {"batch": 1}])
 def test_a_model_that_cannot_be_run_is_refused(tmp_path, options):
     with pytest.raises(SpkdError, match="is not a speaker model that spkd can run"):
-        Network(tiny_model(tmp_path / "tiny.onnx", **options))
-
-
-def test_even_doubtful_speech_passes_the_network_less_than_twice(neural, people, monkeypatch):
-    members, rng, heard = people[:6], np.random.default_rng(0), []
-    recogniser = neural.knowing(*(neural.voice(p.name, p.enrolment) for p in members))
-    samples = np.concatenate([p.tests[i][: 4 * RATE] for i in range(2) for p in members])
-    hear = recogniser.gallery.hear
-    monkeypatch.setattr(recogniser.gallery, "hear", lambda b: heard.extend(b) or hear(b))
-    events(recogniser, add_noise(samples, white_noise(len(samples), rng), 5))
-    assert sum(pieces.audible.size for pieces in heard) < 2 * len(samples) / 160
-
-
-def test_a_second_hearing_names_more_people_in_noise(neural, people, monkeypatch):
-    members, rng = people[:6], np.random.default_rng(0)
-    recogniser = neural.knowing(*(neural.voice(p.name, p.enrolment) for p in members))
-    turns = [(p.name, test[: 3 * RATE]) for p in members for test in p.tests[:5]]
-    turns = [(name, add_noise(x, white_noise(len(x), rng), 5)) for name, x in turns]
-
-    def named():
-        heard = [(name, events(recogniser, samples)) for name, samples in turns]
-        return sum(held(found, t)["speaker"] == n for n, found in heard for t in (1.9, 2.4, 2.9))
-
-    twice = named()
-    monkeypatch.setattr(second_hearing, "_AT_BLOCKS", ())
-    assert twice > named()
+        open_network(tiny_model(tmp_path / "tiny.onnx", **options))

@@ -7,7 +7,7 @@ import pytest
 
 from spkd import demo
 from spkd.dsp import RATE
-from spkd.engines import ENGINE_NAMES, load_engine
+from spkd.model_files.loading import ENGINE_NAMES, load_engine
 from spkd.settings import load_settings
 from spkd.tracking.cutter import LIVE, WHOLE
 from spkd.tracking.ear import evidence_in

@@ -19,8 +19,8 @@ from pathlib import Path
 import numpy as np
 
 from spkd import SpkdError, Voices, demo
+from spkd.model_files.loading import engine_for
 from spkd.voices.database import verify
-from spkd.voices.recogniser import engine_for
 from spkd.voices.store import open_store, store_path
 
 change, fault, home, archive = sys.argv[1:]

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from spkd import SpkdError, Voices, demo
+from spkd.model_files.loading import engine_for
 from spkd.voices.database import FORMAT_VERSION, transaction
-from spkd.voices.recogniser import engine_for
 from spkd.voices.records import Addition, Profile, Recording
 from spkd.voices.store import open_store
 from tests import clips

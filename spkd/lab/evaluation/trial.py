@@ -14,12 +14,13 @@ from spkd.lab.corpus import Person
 from spkd.lab.evaluation import material
 from spkd.lab.evaluation.conditions import Condition
 from spkd.lab.evaluation.figures import Figures, Heard, figures
+from spkd.model_files.loading import engine_for
 from spkd.settings import Settings
 from spkd.tracking import Recogniser, Voice
 from spkd.tracking.cutter import WHOLE
 from spkd.tracking.ear import evidence_in
 from spkd.voices.files import gather
-from spkd.voices.recogniser import engine_for, recogniser_of
+from spkd.voices.voiceprints import recogniser_of
 from spkd_client.errors import SpkdError
 
 if TYPE_CHECKING:

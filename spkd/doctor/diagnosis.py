@@ -14,8 +14,8 @@ from spkd.api import Voices
 from spkd.daemon.address import METRICS_PORT, NODE_PORT, Address
 from spkd.voices.checks import SHORT_VOICE_S
 from spkd.voices.database import verify
-from spkd.voices.recogniser import recogniser_of
 from spkd.voices.store import open_store, store_path
+from spkd.voices.voiceprints import recogniser_of
 from spkd_client.control import Control
 from spkd_client.errors import SpkdError
 from spkd_client.microphone import Microphone
@@ -36,7 +36,7 @@ class Finding:
     message: str
 
 
-def check_up(mic: str | None = None) -> Iterator[Finding]:
+def diagnose(mic: str | None = None) -> Iterator[Finding]:
     """`mic` names a microphone to try, in place of the configured one."""
     try:
         voices = Voices(mic=mic)
@@ -85,11 +85,15 @@ def _model(voices: Voices) -> Verdict:
     settings = voices.settings
     if voices.is_remote:
         return "ok", f"the system's daemon runs {Control(voices.home).status()['engine']}"
-    if not recogniser_of([], settings).calibration:
+    recogniser = recogniser_of([], settings)
+    if not recogniser.calibration:
         return "fault", "it has no calibration, so names nobody; run `spkd model calibrate FOLDER`"
     if not settings.model:
         return "advice", f"{settings.engine}; `spkd model pull` gets a far more accurate engine"
-    return "ok", settings.engine + (f", {settings.model}" if settings.engine == "neural" else "")
+    if warning := recogniser.engine.warning:
+        return "advice", warning
+    precision = recogniser.engine.precision
+    return "ok", settings.engine + (f" ({precision}), {settings.model}" if precision else "")
 
 
 def _microphone(voices: Voices, asked: bool) -> Verdict:

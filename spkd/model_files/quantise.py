@@ -1,42 +1,51 @@
-"""Makes an 8-bit copy of a network, for the short pieces of live speech."""
+"""A script that makes an 8-bit copy of a network: `quantise.py MODEL [REWRITE...]`.
 
-import logging
+Standard input is an .npy array of typical inputs, from which the range of each layer is found.
+Standard output is the copy, or nothing if no layer is large enough to gain from it.
+"""
+
+import io
 import math
+import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
-
-from spkd.dsp import Floats
 
 _WORTHWHILE_WEIGHTS = 16_000  # In smaller layers, converting costs as much as it saves.
 
 
-def quantise(path: Path, pieces: Floats) -> bytes:
-    """The range of each layer is found from the pieces."""
+def quantise(path: Path, segments: NDArray[np.float32], rewrites: Sequence[str]) -> bytes:
     model = onnx.load(path)
-    feeds = ({model.graph.input[0].name: piece[None]} for piece in pieces)
-    _pool_once(model.graph)
-    with tempfile.TemporaryDirectory(prefix="spkd-") as folder, _quiet():
-        onnx.save(model, pruned := Path(folder, "pruned.onnx"))
+    feeds = ({model.graph.input[0].name: segment[None]} for segment in segments)
+    for name in rewrites:
+        _REWRITES[name](model.graph)
+    if not (nodes := _heavy_nodes(model.graph)):
+        return b""
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(model, rewritten := Path(folder, "rewritten.onnx"))
         quantize_static(
-            pruned,
+            rewritten,
             copy := Path(folder, "copy.onnx"),
             SimpleNamespace(get_next=lambda: next(feeds, None)),
             QuantFormat.QOperator,
             per_channel=True,
             activation_type=QuantType.QUInt8,
-            nodes_to_quantize=_heavy_nodes(model.graph),
+            nodes_to_quantize=nodes,
         )
         return copy.read_bytes()
 
 
 def _pool_once(graph: onnx.GraphProto) -> None:
-    """CAM++ adds a mean over all frames to one over each 2 s. Up to 2 s they are equal."""
+    """CAM++ adds a mean over all frames to one over each 2 s. This uses the first for both.
+
+    Up to 2 s they are equal. Up to 4 s, the embeddings keep a cosine of about 0.995.
+    """
     makers = {output: node.op_type for node in graph.node for output in node.output}
     for node in graph.node:
         if node.op_type == "Add" and list(map(makers.get, node.input)) == ["ReduceMean", "Slice"]:
@@ -60,8 +69,6 @@ def _heavy_nodes(graph: onnx.GraphProto) -> list[str]:
         if joins or node.output[0] in heavy:
             chosen.append(node.name)
             outputs.add(node.output[0])
-    if not chosen:
-        raise ValueError("it has no large convolutions")
     return chosen
 
 
@@ -70,11 +77,8 @@ def _is_heavy(shape: Sequence[int]) -> bool:
     return len(shape) == 4 or math.prod(shape) > _WORTHWHILE_WEIGHTS
 
 
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """The quantiser gives advice to the root logger, which would then set itself up to print."""
-    logging.root.addHandler(handler := logging.NullHandler())
-    try:
-        yield
-    finally:
-        logging.root.removeHandler(handler)
+_REWRITES = {"pool_once": _pool_once}
+
+if __name__ == "__main__":
+    typical = np.load(io.BytesIO(sys.stdin.buffer.read()))
+    sys.stdout.buffer.write(quantise(Path(sys.argv[1]), typical, sys.argv[2:]))

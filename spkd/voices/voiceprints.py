@@ -1,12 +1,12 @@
 """Make a recogniser from the settings and the store, building the voiceprints that it lacks."""
 
-import functools
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from spkd.dsp import Floats
-from spkd.engines import Engine, load_engine
+from spkd.engines import Engine
+from spkd.model_files.loading import engine_for
 from spkd.settings import Settings
 from spkd.tracking import Recogniser, Voice, find_calibration
 from spkd.voices.database import UnwritableError
@@ -58,20 +58,6 @@ def recogniser_of(voices: list[Voice], settings: Settings) -> Recogniser:
 
 def calibrations_folder(home: Home) -> Path:
     return home.data / "calibrations"
-
-
-def engine_for(settings: Settings) -> Engine:
-    """The engine that the settings name: the same object until they, or the model file, change."""
-    model, edition = settings.model, None
-    if model and model.exists():
-        status = model.stat()
-        edition = (status.st_ino, status.st_size, status.st_ctime_ns)
-    return _latest_engine(settings.engine, model, edition)
-
-
-@functools.lru_cache(maxsize=1)
-def _latest_engine(name: str, model: Path | None, _edition: object) -> Engine:
-    return load_engine(name, model)
 
 
 def _voices(speakers: list[Speaker], voiceprints: dict[str, Floats]) -> list[Voice]:

@@ -1,0 +1,1 @@
+"""What `spkd doctor` checks."""
