@@ -168,10 +168,9 @@ class Voices:
 
 def reload_daemon(home: Home, progress: Progress | None = None) -> None:
     """Have the home's daemon, if one is running, take up a change that is already stored."""
-    if not home.is_served():
-        return
     try:
-        Control(home).reload(lambda step: progress and progress(step["done"], step["total"]))
+        if home.is_served():
+            Control(home).reload(lambda step: progress and progress(step["done"], step["total"]))
     except SpkdError as error:
         raise SpkdError(
             f"the change is stored, but the daemon has not taken it up: {error}"

@@ -2,13 +2,14 @@
 
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import msgpack
 
 from spkd_client import limits, wire
 from spkd_client.errors import SpkdError
-from spkd_client.home import Home
+from spkd_client.home import Home, is_listening
 
 OnProgress: TypeAlias = Callable[[wire.Fields], object]
 
@@ -64,11 +65,11 @@ class Control:
     def enroll_stream(
         self, name: str, stream: str, progress: OnProgress | None = None
     ) -> wire.Fields:
-        """Enrol whoever speaks next on a stream. To call it off, raise from `progress`."""
+        """Enroll whoever speaks next on a stream. To cancel, raise from `progress`."""
         return dict(self.call("enroll_stream", name=name, stream=stream, progress=progress))
 
     def name_guest(self, stream: str, guest: str, name: str) -> wire.Fields:
-        """Enrol a live stream's guest, such as `guest-1`, from what they have said."""
+        """Enroll a live stream's guest, such as `guest-1`, from what they have said."""
         return dict(self.call("name_guest", stream=stream, guest=guest, name=name))
 
     def call(
@@ -87,13 +88,14 @@ class Control:
                 f"a request is at most {limits.MAX_REQUEST_BYTES} bytes: send less audio at once"
             )
         home = self.home
-        if not home.is_served():
+        if not is_listening(home.control) and not home.is_served():
             raise SpkdError(f"no daemon is running in {home.data}: start `spkd serve`")
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(timeout)
             try:
                 connection.connect(str(home.control))
-                connection.sendall(request)
+                with suppress(BrokenPipeError):  # a refusal may come before the request is read
+                    connection.sendall(request)
                 with connection.makefile("rb", buffering=0) as replies:
                     for reply in msgpack.Unpacker(replies, max_ext_len=0):
                         if reply["type"] == "result":

@@ -1,7 +1,10 @@
 """Where spkd keeps its files and sockets, and which daemon a command means."""
 
+import fcntl
 import os
 import socket
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +13,8 @@ import platformdirs
 from spkd_client.errors import SpkdError
 
 CONFIG_NAME = "config.toml"
+# A daemon that is starting or stopping holds its lock for a moment without listening.
+_SETTLING_S = 3.0
 
 
 @dataclass(frozen=True)
@@ -18,7 +23,7 @@ class Home:
 
     config: Path  # the settings file, which need not exist
     data: Path  # voices, models and keys
-    runtime: Path  # sockets
+    runtime: Path  # where a daemon started from here puts its sockets
 
     @classmethod
     def at(cls, folder: str | os.PathLike[str]) -> "Home":
@@ -42,7 +47,7 @@ class Home:
     def find(cls) -> "Home":
         """The home that commands act on: their own if it is served, or no system unit has run."""
         own = cls.own()
-        if os.environ.get("SPKD_HOME") or not SYSTEM_HOME.runtime.is_dir() or own.is_served():
+        if os.environ.get("SPKD_HOME") or not SYSTEM_HOME.runtime.is_dir() or own._holder():
             return own
         return SYSTEM_HOME
 
@@ -53,19 +58,51 @@ class Home:
 
     @property
     def control(self) -> Path:
-        return self.runtime / "control"
+        return self._sockets() / "control"
 
     @property
     def audio(self) -> str:
-        return f"ipc://{self.runtime}/audio"
+        return f"ipc://{self._sockets()}/audio"
 
     @property
     def events(self) -> str:
-        return f"ipc://{self.runtime}/events"
+        return f"ipc://{self._sockets()}/events"
+
+    @property
+    def lock(self) -> Path:
+        """The daemon holds a lock on this file, and writes its pid and sockets' folder in it."""
+        return self.data / "daemon.lock"
 
     def is_served(self) -> bool:
-        """Whether a daemon runs here. One that does not admit this user is an error."""
-        return is_listening(self.control)
+        """Whether a daemon runs on this data. One that cannot be reached is an error."""
+        deadline = time.monotonic() + _SETTLING_S
+        while (listening := is_listening(self.control)) != bool(holder := self._holder()):
+            if self.foreign and not os.access(self.data, os.X_OK):
+                break  # its lock is out of sight
+            if time.monotonic() > deadline:
+                raise SpkdError(
+                    f"the daemon of {self.data} (process {holder[0]}) has lost its sockets in "
+                    f"{holder[1]}, as happens at logout: restart it"
+                    if holder
+                    else f"the daemon at {self.runtime} does not use the voices in {self.data}: "
+                    "give it and this command the same XDG_DATA_HOME, or restart it"
+                )
+            time.sleep(0.05)
+        return listening
+
+    def _holder(self) -> tuple[str, Path] | None:
+        """The pid and the sockets' folder of the daemon that holds the lock, if one does."""
+        with suppress(OSError), self.lock.open("rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                pid, _, folder = os.fsdecode(file.read()).partition("\n")
+                return pid, Path(folder or self.runtime)
+        return None
+
+    def _sockets(self) -> Path:
+        """A daemon that was started in another environment has its sockets elsewhere."""
+        return holder[1] if (holder := self._holder()) else self.runtime
 
 
 SYSTEM_HOME = Home(Path("/etc/spkd") / CONFIG_NAME, Path("/var/lib/spkd"), Path("/run/spkd"))

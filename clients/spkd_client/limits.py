@@ -12,6 +12,8 @@ MAX_OFFSET = 2**53
 MAX_STREAM_NAME = 64
 # Four times what one core holds with the cheapest engine.
 MAX_STREAMS = 4096
+# On each socket: one for every stream, and room for peers that are reconnecting.
+MAX_CONNECTIONS = 5000
 # A stream that sends nothing for this long has ended, and its name is free.
 STREAM_TIMEOUT_S = 3.0
 # Audio that is this late, from the network or from the daemon's backlog, is no longer live.

@@ -1,4 +1,4 @@
-"""A ZeroMQ connection to the daemon that knows its state, and why it was turned away."""
+"""A ZeroMQ connection to the daemon that tracks its state, and explains a refusal."""
 
 import os
 import time
@@ -10,7 +10,7 @@ from zmq.utils.monitor import recv_monitor_message
 
 from spkd_client.credentials import Credentials
 from spkd_client.errors import SpkdError
-from spkd_client.home import Home
+from spkd_client.home import Home, is_listening
 from spkd_client.wire import Refusal
 
 CredentialsLike: TypeAlias = Credentials | str | os.PathLike[str]
@@ -19,8 +19,9 @@ Notify: TypeAlias = Callable[[str], object]
 # TCP itself gives up on a cut link after this long. ZeroMQ's own heartbeats are left off: with
 # a full queue they abort the process.
 _DEAD_LINK_MS = 4000
-# A daemon that stops in mid-handshake looks like one with another key, but not time after time.
-_HANDSHAKE_TRIES = 5
+# A daemon that stops in mid-handshake looks like one with another key, but not repeatedly.
+_HANDSHAKE_TRIES = 4
+_PROBE_MS = 300
 _WATCHED = (
     zmq.EVENT_HANDSHAKE_SUCCEEDED
     | zmq.EVENT_HANDSHAKE_FAILED_AUTH
@@ -53,7 +54,6 @@ class Link:
         self._topics = topics
         self._notice = ""
         self._failed_handshakes = 0
-        self._ever_connected = False
         self._open()
 
     def _find_endpoint(self) -> str:
@@ -64,7 +64,7 @@ class Link:
         if endpoint := os.environ.get(f"SPKD_{self._side.upper()}"):
             return endpoint
         home = Home.find()
-        home.is_served()  # ZeroMQ would retry a forbidden socket for ever, without a word
+        is_listening(home.control)  # raises for a forbidden socket, which ZeroMQ would retry
         return home.audio if self._side == "audio" else home.events
 
     def _open(self) -> None:
@@ -118,13 +118,19 @@ class Link:
     def poll(self, timeout: float) -> bool:
         """Wait for a message or a change of state; say whether a message is there."""
         ready = dict(self._poller.poll(int(max(timeout, 0) * 1000 + 0.999)))
+        events = []
         while self._monitor in ready and self._monitor.poll(0):
-            self._note(recv_monitor_message(self._monitor)["event"])
+            events.append(event := recv_monitor_message(self._monitor)["event"])
+            self._note(event)
+        if zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL in events and not self.connected:
+            self._failed_handshakes += self._peer_awaits_handshake()
+            if self._failed_handshakes >= _HANDSHAKE_TRIES:
+                raise self._mismatch()
         return self.socket in ready
 
     def _note(self, event: int) -> None:
         if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
-            self.connected = self._ever_connected = True
+            self.connected, self._failed_handshakes = True, 0
             self.tell(f"connected to {self.endpoint}")
         elif event == zmq.EVENT_DISCONNECTED:
             if self.connected:
@@ -139,10 +145,16 @@ class Link:
             )
         elif event == zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL:
             raise self._mismatch()
-        elif not self._ever_connected:
-            self._failed_handshakes += 1
-            if self._failed_handshakes >= _HANDSHAKE_TRIES:
-                raise self._mismatch()
+
+    def _peer_awaits_handshake(self) -> bool:
+        """A daemon with another key does. A full one, or a proxy to a stopped one, hangs up."""
+        with self.socket.context.socket(zmq.STREAM) as probe:
+            probe.linger, probe.reconnect_ivl, probe.ipv6 = 0, -1, self.socket.ipv6
+            probe.connect(self.endpoint)
+            received: list[bytes] = []  # an empty frame marks a connection's start and end
+            while len(received) < 3 and probe.poll(_PROBE_MS):
+                received.append(probe.recv_multipart()[1])
+        return bool(received and received[-1])
 
     def _mismatch(self) -> Refusal:
         problem = (

@@ -49,6 +49,7 @@ class Audio(Message, tag="audio"):
 class End(Message, tag="end"):
     stream: str
     run: int
+    frames: Annotated[int, Meta(ge=0, le=limits.MAX_OFFSET)] | None = None  # in the whole run
 
 
 class Ping(Message, tag="ping"):

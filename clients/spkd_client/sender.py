@@ -3,6 +3,7 @@
 import contextlib
 import secrets
 import time
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -13,14 +14,15 @@ from spkd_client import limits, wire
 from spkd_client.errors import SpkdError
 from spkd_client.home import Home
 from spkd_client.link import CredentialsLike, Link, Notify
-from spkd_client.messages import Audio, End, Message
+from spkd_client.messages import Audio, End, Message, Ping
 from spkd_client.pcm import encode_pcm
 
-# Refusals that pass by themselves, so that a capture node outlives them.
-_PASSING = {"paused", "busy", "stale", "taken"}
+# Refusals that end by themselves, and so must not stop a capture node.
+_TEMPORARY = {"paused", "busy", "stale", "taken"}
 # A restarted node finds its name taken until its former stream times out, but no longer.
 _TAKEN_PATIENCE_S = limits.STREAM_TIMEOUT_S + 2
 _RETRY_S = 5.0
+_CONFIRM_S = 1.0
 
 
 class Sender:
@@ -46,7 +48,7 @@ class Sender:
         self.stream = wire.check_stream_name(stream)
         self.rate, self.channels, self.format = rate, channels, format
         self._taken_since = self._taken_at = -_TAKEN_PATIENCE_S
-        self._greeted = False
+        self._has_waited = False
         self._begin_run()
         self._link = Link(
             "audio", endpoint=endpoint, credentials=credentials, home=home, notify=notify
@@ -70,11 +72,11 @@ class Sender:
     def send(self, audio: bytes | NDArray[np.floating]) -> bool:
         """Send whole frames of PCM, or float samples if the format is s16le or f32le.
 
-        Returns False if the daemon is away. That audio is dropped, and shows there as a gap.
+        Returns False if the daemon is away or refuses the stream for now. That audio is dropped.
         """
         pcm = self._as_pcm(audio)
-        if not self._greeted:
-            self._greeted = True
+        if not self._has_waited:
+            self._has_waited = True
             self._connects_within(limits.MAX_DELAY_S)
         self._read_answers(0)
         if not self.connected:
@@ -85,14 +87,16 @@ class Sender:
         most = limits.MAX_MESSAGE_BYTES // 4 // frame * frame
         delivered = True
         for start in range(0, len(pcm), most):
-            piece = pcm[start : start + most]
+            chunk = pcm[start : start + most]
             delivered &= self._deliver(
                 Audio(
                     self.stream, self.run, self.offset, self.rate, self.channels, self.format,
-                    piece, sent=time.monotonic(), v=1,
+                    chunk, sent=time.monotonic(), v=1,
                 )
             )  # fmt: skip
-            self.offset += len(piece) // frame
+            self.offset += len(chunk) // frame
+        if delivered and pcm and not self._is_accepted:
+            return self._confirm()
         return delivered
 
     def skip(self, frames: int) -> None:
@@ -101,32 +105,35 @@ class Sender:
 
     def end(self, timeout: float = 10.0) -> wire.Fields:
         """End the run and return who spoke in it. Sending more begins a new run."""
-        run = self.run
-        self._begin_run()
-        deadline = time.monotonic() + timeout
-        self._read_answers(0)
-        if not self._greeted:
-            self.wait(timeout)
-        if self._deliver(End(self.stream, run, v=1)):
-            while self.connected and (left := deadline - time.monotonic()) > 0:
-                for answer in self._read_answers(left):
-                    if answer.get("run") != run:
-                        continue
-                    if answer["type"] == "error":
-                        raise wire.Refusal(answer["code"], answer["reason"], self.stream)
-                    return answer
-        raise self._link.unreachable()
+        end = End(self.stream, self.run, self.offset, v=1)
+        try:
+            self._read_answers(0)
+            if not self._has_waited:
+                self.wait(timeout)
+            answer = self._ask(end, timeout, lambda answer: answer.get("run") == end.run)
+            if not answer:
+                raise self._link.unreachable()
+            if answer["type"] == "error":
+                cause = self._refusal if answer["code"] == "no_result" else None
+                raise cause or wire.Refusal(answer["code"], answer["reason"], self.stream)
+            return answer
+        finally:
+            self._begin_run()
 
     def close(self) -> None:
         """End the run without waiting for its result, and disconnect."""
         if self.offset and not self._link.socket.closed:
             with contextlib.suppress(zmq.Again):
-                self._link.socket.send(wire.encode(End(self.stream, self.run, v=1)), zmq.NOBLOCK)
+                self._link.socket.send(
+                    wire.encode(End(self.stream, self.run, self.offset, v=1)), zmq.NOBLOCK
+                )
         self._link.close(linger_ms=1000)
 
     def _begin_run(self) -> None:
         self.run = secrets.randbits(48)  # exact in JSON readers too
         self.offset = 0
+        self._is_accepted = False
+        self._refusal: wire.Refusal | None = None
 
     def _as_pcm(self, audio: bytes | NDArray[np.floating]) -> bytes:
         if not isinstance(audio, np.ndarray):
@@ -141,6 +148,22 @@ class Sender:
         while not self.connected and (left := deadline - time.monotonic()) > 0:
             self._read_answers(left)
         return self.connected
+
+    def _confirm(self) -> bool:
+        """Whether the audio just sent was accepted. A refusal would come before the pong."""
+        self._is_accepted = True
+        self._ask(Ping(v=1), _CONFIRM_S, lambda answer: answer["type"] == "pong")
+        return self._is_accepted and self.connected
+
+    def _ask(
+        self, message: Message, timeout: float, is_answer: Callable[[wire.Fields], bool]
+    ) -> wire.Fields | None:
+        deadline = time.monotonic() + timeout
+        if self._deliver(message):
+            while self.connected and (left := deadline - time.monotonic()) > 0:
+                if answer := next(filter(is_answer, self._read_answers(left)), None):
+                    return answer
+        return None
 
     def _deliver(self, message: Message) -> bool:
         if not self.connected:
@@ -157,13 +180,13 @@ class Sender:
         answers: list[wire.Fields] = []
         while self._link.poll(0 if answers else timeout):
             answers.append(answer := wire.unpack(self._link.socket.recv()))
-            if answer["type"] == "error":
-                self._heed(wire.Refusal(answer["code"], answer["reason"], answer["stream"]))
+            if answer["type"] == "error" and "run" not in answer:  # the others answer `end`
+                self._on_refusal(wire.Refusal(answer["code"], answer["reason"], answer["stream"]))
         return answers
 
-    def _heed(self, refusal: wire.Refusal) -> None:
+    def _on_refusal(self, refusal: wire.Refusal) -> None:
         now = time.monotonic()
-        if refusal.code not in _PASSING:
+        if refusal.code not in _TEMPORARY:
             raise refusal
         if refusal.code == "taken":
             if now - self._taken_at > limits.STREAM_TIMEOUT_S:
@@ -171,6 +194,7 @@ class Sender:
             self._taken_at = now
             if now - self._taken_since > _TAKEN_PATIENCE_S:
                 raise refusal
+        self._is_accepted, self._refusal = False, refusal
         self._link.tell(str(refusal))
         if refusal.code == "stale":
             self._link.reopen()

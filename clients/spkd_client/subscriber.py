@@ -42,7 +42,7 @@ class Subscriber:
             notify=notify,
             topics=(*topics, wire.topic("status")),
         )
-        self._heard_at = time.monotonic()
+        self._received_at = time.monotonic()
 
     def __enter__(self) -> Self:
         return self
@@ -60,7 +60,7 @@ class Subscriber:
 
     def wait(self, timeout: float = 5.0) -> None:
         """Return once no later event can be missed; raise SpkdError if that takes too long."""
-        # The daemon greets each subscription with its status.
+        # The daemon answers each subscription with its status.
         deadline = time.monotonic() + timeout
         while not self._link.poll(deadline - time.monotonic()):
             if time.monotonic() >= deadline:
@@ -70,16 +70,16 @@ class Subscriber:
         """The next event, or None after `timeout` seconds."""
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         while True:
-            if self._link.poll(min(deadline, self._heard_at + _QUIET_S) - time.monotonic()):
-                self._heard_at = time.monotonic()
+            if self._link.poll(min(deadline, self._received_at + _QUIET_S) - time.monotonic()):
+                self._received_at = time.monotonic()
                 event = wire.unpack(self._link.socket.recv_multipart()[-1])
                 if event["type"] in self._types:
                     return event
                 continue  # a status that was not asked for, behind which events may be waiting
-            if time.monotonic() >= self._heard_at + _QUIET_S:
+            if time.monotonic() >= self._received_at + _QUIET_S:
                 self._link.tell(f"waiting for the daemon at {self._link.endpoint}")
                 self._link.reopen()
-                self._heard_at = time.monotonic()
+                self._received_at = time.monotonic()
             if time.monotonic() >= deadline:
                 return None
 

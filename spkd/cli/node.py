@@ -3,7 +3,10 @@
 import os
 import shlex
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import click
 import msgspec
@@ -53,19 +56,19 @@ def add(
     for each in (name, *names):
         check_stream_name(each)
     path = output or Path(f"{name}.key")
-    try:  # first, so that no key is made whose secret has nowhere to go
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-    except OSError as error:
-        raise SpkdError(
-            f"cannot create {path} ({error.strerror}): choose another --output"
-        ) from None
-    with os.fdopen(descriptor, "wb") as file:
+    control = Control()
+    was_running = control.is_running()
+    with _reserved(path, size=4096 + len(msgspec.json.encode(names))) as file:
+        credentials = _add(control, name, names, only != "send", address)
         try:
-            credentials, is_listening = _add(name, names, only != "send", address)
+            file.write(credentials.encode())
+            file.truncate()
+            os.fsync(file.fileno())
         except BaseException:
-            path.unlink()
+            _revoke(control, name)
             raise
-        file.write(credentials.encode())
+    if not was_running:
+        _reload_if_running(control)
 
     say(f"Wrote {path}, a secret, for the daemon at {credentials.audio}.")
     say("On the node, with `spkd` in place of `spkd-client` if that is what it has:")
@@ -74,7 +77,7 @@ def add(
         say(f"  spkd-client push {option} --stream {shlex.quote(names[0])} --mic")
     if credentials.listen:
         say(f"  spkd-client listen {option}")
-    if not is_listening:
+    if not control.is_running() or not control.status()["listen"]:
         remark("No daemon listens on the network yet: start it with `spkd serve --listen HOST`.")
 
 
@@ -106,35 +109,55 @@ def list_(as_json: bool) -> None:
 @click.argument("name")
 def revoke(name: str) -> None:
     """Shut a key out at once, from open connections too."""
-    from spkd.daemon.keys import Keyring
-
-    control = Control()
-    if control.is_running():
-        control.call("revoke_node", name=check_stream_name(name))
-    else:
-        Keyring(control.home).revoke(name)
-        _tell_a_starting_daemon(control)
+    _revoke(Control(), check_stream_name(name))
     say(f"Revoked {name}.")
 
 
+@contextmanager
+def _reserved(path: Path, size: int) -> Iterator[IO[bytes]]:
+    """A new private file that already has its disk space, so that no key is made without one."""
+    try:
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(bytes(size))
+                file.seek(0)  # which flushes
+                os.fsync(descriptor)
+                yield file
+        except BaseException:
+            path.unlink()
+            raise
+    except OSError as error:
+        raise SpkdError(
+            f"cannot write {error.filename or path} ({error.strerror}), so no key was made: "
+            "check the folder, or choose another --output"
+        ) from None
+
+
 def _add(
-    name: str, streams: list[str], listen: bool, address: str | None
-) -> tuple[Credentials, bool]:
-    """The new credentials, and whether a daemon is there to take them."""
+    control: Control, name: str, streams: list[str], listen: bool, address: str | None
+) -> Credentials:
     from spkd.daemon.keys import Keyring, address_for_nodes
     from spkd.settings import load_settings
 
-    control = Control()
     if control.is_running():
         made = control.call("add_node", name=name, streams=streams, listen=listen, address=address)
-        return msgspec.convert(made, Credentials), bool(control.status()["listen"])
+        return msgspec.convert(made, Credentials)
     where = address_for_nodes(address, load_settings(control.home).listen)
-    credentials = Keyring(control.home).add(name, streams, listen, where)
-    _tell_a_starting_daemon(control)
-    return credentials, False
+    return Keyring(control.home).add(name, streams, listen, where)
 
 
-def _tell_a_starting_daemon(control: Control) -> None:
-    """One that came up since we looked may have read the keys as they were."""
+def _revoke(control: Control, name: str) -> None:
+    from spkd.daemon.keys import Keyring
+
+    if control.is_running():
+        control.call("revoke_node", name=name)
+    else:
+        Keyring(control.home).revoke(name)
+        _reload_if_running(control)
+
+
+def _reload_if_running(control: Control) -> None:
+    """A daemon that started during an offline change may have read the former keys."""
     if control.is_running():
         control.reload()

@@ -38,4 +38,8 @@ def serve(**options: str | None) -> None:
     from spkd.settings import load_settings
     from spkd_client.home import Home
 
-    main.serve(lambda: load_settings(Home.own(), **options))
+    try:
+        main.serve(lambda: load_settings(Home.own(), **options))
+    except Exception:  # Printing it may block, and the process must still be stoppable.
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT, signal.SIGTERM})
+        raise

@@ -14,6 +14,7 @@ from spkd_client import limits, wire
 from spkd_client.errors import SpkdError
 from spkd_client.wire import Refusal
 
+MAX_CALLS = 512  # at once; a command or a page makes one or two
 _REQUEST_WAIT_S = 30.0
 _READ_BYTES = 2**18
 _decoder = msgspec.msgpack.Decoder(Request)
@@ -43,6 +44,11 @@ async def serving_control(listener: socket.socket, handle: Handler) -> AsyncIter
     calls: set[asyncio.Task[None]] = set()
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if len(calls) >= MAX_CALLS:
+            reason = f"the daemon is serving its limit of {MAX_CALLS} requests: try again"
+            writer.write(Refusal("busy", reason).encode())
+            writer.close()
+            return
         calls.add(call := asyncio.create_task(_serve_request(reader, writer, handle)))
         call.add_done_callback(calls.discard)
 

@@ -9,9 +9,11 @@ import ipaddress
 import os
 import socket
 import stat
+import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from spkd.daemon.address import Address
 from spkd_client.errors import SpkdError
@@ -24,16 +26,28 @@ _MAX_PATH_BYTES = 107
 def claim(home: Home) -> Iterator[None]:
     """Be the home's only daemon. The kernel frees the lock however the process ends."""
     home.data.mkdir(0o700, parents=True, exist_ok=True)
-    with (home.data / "daemon.lock").open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+    home.lock.touch()
+    with home.lock.open("r+b", buffering=0) as lock:
+        if not _acquire(lock):
             raise SpkdError(
                 f"a daemon is already running in {home.data}: see `spkd status`, or give this "
                 "one another SPKD_HOME"
-            ) from None
+            )
+        # Overwritten and then cut, since on a full disk a block that is freed may not come back.
+        lock.write(os.fsencode(f"{os.getpid()}\n{home.runtime}"))
+        lock.truncate()
         home.runtime.mkdir(0o700, parents=True, exist_ok=True)
         yield
+
+
+def _acquire(lock: IO[bytes]) -> bool:
+    """It tries several times, since a command that looks for the daemon briefly takes the lock."""
+    for _ in range(10):
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        time.sleep(0.05)
+    return False
 
 
 def local_listener(endpoint: str, home: Home) -> AbstractContextManager[socket.socket]:
@@ -56,7 +70,7 @@ def unix_listener(path: Path, home: Home) -> Iterator[socket.socket]:
         raise SpkdError(f"{path} is in use, by a file or another program: choose another path")
     path.unlink(missing_ok=True)
     with socket.socket(socket.AF_UNIX) as listener:
-        with explaining(path):
+        with _explaining(path):
             listener.bind(str(path))
         try:
             path.chmod(_socket_mode(home))
@@ -67,7 +81,7 @@ def unix_listener(path: Path, home: Home) -> Iterator[socket.socket]:
 
 
 def tcp_listener(address: Address, loopback_only: bool = False) -> socket.socket:
-    with explaining(address):
+    with _explaining(address):
         found = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)
         family, *_, place = min(found)  # IPv4 if the name has both, as ZeroMQ's clients prefer
         if loopback_only and not ipaddress.ip_address(place[0]).is_loopback:
@@ -87,7 +101,7 @@ def _socket_mode(home: Home) -> int:
 
 
 @contextmanager
-def explaining(place: object) -> Iterator[None]:
+def _explaining(place: object) -> Iterator[None]:
     try:
         yield
     except OSError as error:

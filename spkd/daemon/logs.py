@@ -1,12 +1,9 @@
 """The log: readable on a terminal, JSON elsewhere. It holds no audio and names no speaker."""
 
 import logging
-import os
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
-from functools import cache
 
 import structlog
 from structlog.typing import EventDict, Processor
@@ -50,27 +47,9 @@ class _Throttled:
 throttled = _Throttled()
 
 
-class _Output:
-    """Where lines go. A closed terminal or a full disk costs the line, not the daemon."""
-
-    def __init__(self) -> None:
-        # Descriptor 2 itself is silenced whenever PortAudio starts or stops.
-        self.descriptor = os.dup(sys.stderr.fileno())
-
-    def msg(self, line: str) -> None:
-        with suppress(OSError):
-            os.write(self.descriptor, f"{line}\n".encode(errors="backslashreplace"))
-
-    debug = info = warning = error = exception = msg
-
-
-_own_stderr = cache(_Output)
-
-
 def configure_logs(level: str) -> None:
-    output = _own_stderr()
     rendering: list[Processor]
-    if os.isatty(output.descriptor):
+    if sys.stderr.isatty():
         # Strings are shown quoted, and tracebacks plain: the rich ones print local variables.
         console = structlog.dev.ConsoleRenderer(
             repr_native_str=True, exception_formatter=structlog.dev.plain_traceback, sort_keys=False
@@ -87,7 +66,7 @@ def configure_logs(level: str) -> None:
         wrapper_class=structlog.make_filtering_bound_logger(
             logging.getLevelNamesMapping()[level.upper()]
         ),
-        logger_factory=lambda *_: output,
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
     )
 
 

@@ -17,6 +17,7 @@ from spkd.daemon.application import Application, build_recogniser
 from spkd.daemon.control_server import serving_control
 from spkd.daemon.handlers import handle
 from spkd.daemon.listeners import claim, unix_listener
+from spkd.daemon.log_output import nonblocking_stderr
 from spkd.daemon.logs import configure_logs, log
 from spkd.daemon.sockets import Sockets
 from spkd.settings import Settings
@@ -32,16 +33,17 @@ _ALLOCATIONS_PER_COLLECTION = 20_000
 def serve(read_settings: Callable[[], Settings]) -> None:
     """Serve until SIGTERM or SIGINT. `read_settings` is called again on each SIGHUP."""
     settings = read_settings()
-    configure_logs(settings.log_level)
     os.umask(0o077)
     memory.set_up()
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     # The usual 1,024 descriptors are fewer than the nodes that one core can hold.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    with claim(settings.home):
-        asyncio.run(_serve(settings, read_settings))
-    log.info("stopped")
+    with nonblocking_stderr():
+        configure_logs(settings.log_level)
+        with claim(settings.home):
+            asyncio.run(_serve(settings, read_settings))
+        log.info("stopped")
 
 
 async def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> None:

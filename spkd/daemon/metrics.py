@@ -1,17 +1,24 @@
 """The daemon's status as Prometheus metrics. They never say who is speaking."""
 
 import asyncio
+import socket
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
+from wsgiref.simple_server import WSGIRequestHandler
+from wsgiref.types import WSGIApplication
 
-from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
+from prometheus_client import CollectorRegistry, ProcessCollector, make_wsgi_app
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.exposition import ThreadingWSGIServer
 from prometheus_client.registry import Collector
 
 from spkd.daemon.address import METRICS_PORT, Address
-from spkd.daemon.listeners import explaining
+from spkd.daemon.listeners import tcp_listener
 from spkd_client.wire import Fields
 
+MAX_SCRAPES = 64  # connections at once
 _SCRAPE_S = 5.0
 _PER_STREAM = {
     "level_db": ("spkd_stream_level_db", "Level, in dB below full scale"),
@@ -26,13 +33,43 @@ def serving_metrics(where: str, status: Callable[[], Fields]) -> Iterator[None]:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
     registry.register(_StatusCollector(status))
-    with explaining(address):
-        server, _ = start_http_server(address.port, address.host, registry)
-    try:
-        yield
-    finally:
-        server.shutdown()
-        server.server_close()
+    with tcp_listener(address) as listener:
+        server = _Server(listener, make_wsgi_app(registry))
+        threading.Thread(target=server.serve_forever, name="metrics", daemon=True).start()
+        try:
+            yield
+        finally:
+            server.shutdown()
+
+
+class _Handler(WSGIRequestHandler):
+    timeout = _SCRAPE_S
+
+    def log_message(self, format: str, *args: object) -> None:
+        """Scrapes are not worth a line each."""
+
+
+class _Server(ThreadingWSGIServer):
+    """prometheus_client's own server would keep a thread for every idle connection."""
+
+    def __init__(self, listener: socket.socket, application: WSGIApplication) -> None:
+        super().__init__(listener.getsockname()[:2], _Handler, bind_and_activate=False)
+        self.socket.close()
+        self.socket = listener
+        self.server_name, self.server_port = listener.getsockname()[:2]
+        self.setup_environ()
+        self.set_app(application)
+        self._free = threading.Semaphore(MAX_SCRAPES)
+
+    def verify_request(self, request: Any, client_address: Any) -> bool:
+        return self._free.acquire(blocking=False)
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        try:
+            with suppress(OSError):  # the peer left, or sent nothing in time
+                super().finish_request(request, client_address)
+        finally:
+            self._free.release()
 
 
 class _StatusCollector(Collector):

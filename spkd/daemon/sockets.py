@@ -1,8 +1,9 @@
 """Open the audio and events sockets: the local ones, and on request those for the network."""
 
 import socket
-from collections.abc import Callable
-from contextlib import ExitStack
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
 import zmq
 
@@ -14,6 +15,20 @@ from spkd.daemon.listeners import local_listener, tcp_listener
 from spkd.daemon.watched_socket import Options, WatchedSocket
 from spkd.settings import Settings
 
+_TERMINATE_S = 1.0  # longer than any socket lingers
+
+
+@contextmanager
+def zmq_context() -> Iterator[zmq.Context[zmq.Socket[bytes]]]:
+    """Its end is bounded: libzmq can wait for ever if a peer leaves just as a socket closes."""
+    context = zmq.Context()
+    try:
+        yield context
+    finally:
+        ending = threading.Thread(target=context.term, name="zmq_term", daemon=True)
+        ending.start()
+        ending.join(_TERMINATE_S)
+
 
 class Sockets:
     """`cleanup` closes them, and `on_traffic` is called when any may have a message."""
@@ -22,7 +37,7 @@ class Sockets:
         home = self._home = settings.home
         self._cleanup = cleanup
         self._on_traffic = on_traffic
-        self._context: zmq.Context[zmq.Socket[bytes]] = cleanup.enter_context(zmq.Context())
+        self._context = cleanup.enter_context(zmq_context())
         audio = self._open(zmq.ROUTER, self._local(home.audio, settings.audio), receiver.OPTIONS)
         events = self._open(zmq.XPUB, self._local(home.events, settings.events), publisher.OPTIONS)
         self.audio: list[tuple[WatchedSocket, Authenticator | None]] = [(audio, None)]

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable
 
+import msgspec
+
 from spkd.daemon.backlog import Backlog
 from spkd.daemon.logs import throttled
 from spkd.daemon.run import Run, Source
@@ -68,11 +70,20 @@ class Streams:
             run = None
         run = run or self._ended.get(name)
         if run is None or run.number != end.run or run.source.node != source.node:
+            if end.frames != 0:
+                reason = "this run's audio was refused or lost, or its result has expired"
+                raise Refusal("no_result", f"{reason}: send it again as a new run", name)
             on_result(_silence(end))
-        elif run.result:
-            on_result(run.result)
+            return
+        missed_s = max(0, (end.frames or 0) - (run.next_offset - run.first_offset)) / run.rate
+
+        def answer(result: Result) -> None:
+            on_result(msgspec.structs.replace(result, dropped_s=result.dropped_s + missed_s))
+
+        if run.result:
+            answer(run.result)
         else:
-            run.on_result = on_result
+            run.on_result = answer
             self._end(run)
 
     def end_where(self, condition: Callable[[Run], bool]) -> None:

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import zmq
 
+from spkd.daemon.connection_limit import ConnectionLimit
+
 Options = Mapping[int, int | bytes]
 
 _CLOSING_MS = 500  # for the last events and results to leave
@@ -51,12 +53,14 @@ class WatchedSocket:
 
     def close(self, linger_ms: int = _CLOSING_MS) -> None:
         self._unwatch()
+        self._limit.close()
         self.socket.close(linger_ms)
 
     def _open(self, options: Options) -> None:
         self.socket = self._context.socket(self._kind)
         for option, value in options.items():
             self.socket.set(option, value)
+        self._limit = ConnectionLimit(self.socket)
         for listener in self._listeners:
             listener.setblocking(False)
             self.socket.set(zmq.USE_FD, os.dup(listener.fileno()))

@@ -145,7 +145,7 @@ def test_a_message_unpacks_to_little_more_than_its_size():
 @given(st.lists(plausible | spoilt, max_size=12))
 @settings(max_examples=100)
 def test_any_series_of_messages_leaves_the_daemon_answering(peer, series):
-    assert set(peer.refusals(*series)) <= {*BAD, "format_changed", "stale", "busy"}
+    assert set(peer.refusals(*series)) <= {*BAD, "format_changed", "stale", "busy", "no_result"}
     assert peer.refusals(audio("sound"), end("sound")) == []
 
 

@@ -1,6 +1,8 @@
 """Who gets in over CURVE, and what each key may do."""
 
+import socketserver
 import stat
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -15,7 +17,7 @@ from spkd_client.credentials import Credentials
 from tests import clips
 from tests.command import run
 from tests.daemon.peers import TENTH, Peer, audio, end, named
-from tests.running import PATIENCE_S, Daemon, events_until, free_port
+from tests.running import PATIENCE_S, SPKD, Daemon, Process, events_until, eventually, free_port
 
 
 @pytest.fixture
@@ -73,7 +75,7 @@ def test_a_key_does_only_what_it_was_made_for(daemon, pair):
         events.wait(PATIENCE_S)
     with Sender("tablet", credentials=listens) as sender, pytest.raises(Refusal, match="sending"):
         sender.wait(PATIENCE_S)
-    assert {line["node"] for line in daemon.logs("key refused")} == {"hall", "tablet"}
+    eventually(lambda: {line["node"] for line in daemon.logs("key refused")} == {"hall", "tablet"})
 
 
 def test_a_key_cannot_continue_or_end_a_run_that_it_did_not_begin(daemon, pair):
@@ -114,7 +116,7 @@ def test_damaged_keys_let_nobody_new_in_and_deleted_keys_shut_everyone_out(daemo
         assert peer.refusals(audio("kitchen")) == []
         stored.write_text("{")
         assert "keys.json is damaged" in run("reload").refusal
-        daemon.control.forget("John")  # which does not hang on the keys
+        daemon.control.forget("John")  # which does not depend on the keys
         assert named(daemon, "John") is None
     stored.unlink()
     daemon.control.reload()
@@ -123,6 +125,37 @@ def test_damaged_keys_let_nobody_new_in_and_deleted_keys_shut_everyone_out(daemo
     daemon.stop()
     stored.write_text("{")
     assert "keys.json is damaged" in daemon.spkd("serve", "--listen", str(free_port())).stderr
+
+
+def test_connected_nodes_are_told_when_the_daemons_key_changes(daemon, pair):
+    keys = pair("kitchen")
+    with Subscriber(credentials=keys) as events, Sender("kitchen", credentials=keys) as sender:
+        events.wait(PATIENCE_S)
+        sender.wait(PATIENCE_S)
+        (daemon.home.data / "keys.json").unlink()
+        daemon.control.reload()
+        with pytest.raises(Refusal, match="not the one"):
+            eventually(lambda: sender.send(bytes(3200)) is None)
+        with pytest.raises(Refusal, match="not the one"):
+            events_until(events, type="never")
+
+
+def test_a_proxy_to_a_stopped_daemon_is_not_taken_for_a_wrong_key(home, pair):
+    hangups = []
+    with socketserver.TCPServer(("127.0.0.1", 0), lambda *_: hangups.append(1)) as proxy:
+        keys = pair("kitchen", "--address", f"127.0.0.1:{proxy.server_address[1]}")
+        threading.Thread(target=proxy.serve_forever, args=[0.01], daemon=True).start()
+        with Sender("kitchen", credentials=keys) as sender:
+            while len(hangups) < 12:
+                assert not sender.send(bytes(3200))
+        proxy.shutdown()
+
+
+def test_no_key_is_made_when_its_file_cannot_be_written(daemon, tmp_path):
+    full_disk = ("prlimit", "--fsize=100", *SPKD)
+    with Process(*full_disk, "node", "add", "hall", "-o", tmp_path / "hall.key") as command:
+        assert command.process.wait(PATIENCE_S) == 1 and "cannot write" in command.output()
+    assert run("node", "list", "--json").objects == list(tmp_path.iterdir()) == []
 
 
 def test_curve_fails_closed_when_nothing_checks_the_keys(home):

@@ -1,5 +1,6 @@
 """Starting, stopping, pausing, and what the daemon tells its operator."""
 
+import fcntl
 import json
 import os
 import pty
@@ -14,8 +15,10 @@ from pathlib import Path
 
 import psutil
 import pytest
+import zmq
 from prometheus_client.parser import text_string_to_metric_families
 
+from spkd.daemon.sockets import zmq_context
 from spkd_client import Sender, Subscriber
 from tests import clips
 from tests.command import run
@@ -64,6 +67,14 @@ def test_stopping_publishes_the_last_turn_and_leaves_no_socket(daemon, how):
     assert [event["speaker"] for event in told if event["type"] == "turn"] == ["John"]
     assert not list(daemon.home.runtime.iterdir())
     assert "John" not in daemon.output()
+
+
+def test_stopping_does_not_wait_for_a_socket_that_zeromq_never_finishes_closing():
+    with zmq_context() as context:
+        stuck = context.socket(zmq.PAIR)
+    assert not context.closed
+    stuck.close()
+    eventually(lambda: context.closed)
 
 
 def test_clients_find_a_daemon_that_was_killed_and_started_again(daemon):
@@ -194,6 +205,36 @@ def test_the_log_is_readable_on_a_terminal_and_may_be_lost(enrolled):
     finally:
         os.close(terminal)
         assert daemon.stop() == 0
+
+
+@pytest.fixture
+def full_pipe():
+    reading, writing = os.pipe()
+    os.write(writing, bytes(fcntl.fcntl(writing, fcntl.F_GETPIPE_SZ)))
+    yield writing
+    os.close(reading)
+    os.close(writing)
+
+
+def test_a_blocked_log_stops_neither_the_daemon_nor_its_exit(enrolled, full_pipe):
+    daemon = Daemon(enrolled)
+    daemon.process = subprocess.Popen([*SPKD, "serve"], stderr=full_pipe)
+    try:
+        assert named(daemon, "John") == "John"
+        for _ in range(1100):  # more lines than it keeps waiting
+            daemon.control.resume()
+    finally:
+        assert daemon.stop() == 0
+
+
+def test_a_daemon_that_cannot_print_its_failure_can_be_stopped(enrolled, full_pipe):
+    (enrolled / "config.toml").write_text("oops")
+    daemon = Daemon(enrolled)
+    daemon.process = subprocess.Popen([*SPKD, "serve"], stderr=full_pipe)
+    try:
+        eventually(lambda: "numpy" in Path(f"/proc/{daemon.process.pid}/maps").read_text())
+    finally:
+        assert daemon.stop() == -signal.SIGTERM
 
 
 class Systemd:

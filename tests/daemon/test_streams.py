@@ -12,6 +12,7 @@ import soxr
 import zmq
 
 from spkd.dsp import RATE
+from spkd_client import Refusal
 from spkd_client.audiofile import read_audio
 from spkd_client.pcm import decode_pcm, encode_pcm
 from tests import clips
@@ -173,6 +174,38 @@ def test_a_name_belongs_to_its_live_sender(shared, peer):
         assert second.refusals(*intrusions) == ["taken"] * 3
         assert peer.ask(end("mine"))["type"] == "result"
         assert second.refusals(audio("mine", run=2)) == []
+
+
+def test_an_end_with_no_result_is_refused_and_not_called_silence(shared, peer):
+    assert peer.refusals(audio("gone", pcm=b"odd"), end("gone")) == ["bad_audio", "no_result"]
+    assert peer.refusals(*messages("gone", clips.talk("John", 1))) == []
+    assert peer.ask(end("gone"))["state"] != "silence"
+    shared.control.reload()
+    assert {"code": "no_result", "run": 1}.items() <= peer.ask(end("gone")).items()
+
+
+def test_a_run_that_held_no_audio_is_silence(shared):
+    with shared.sender("empty") as sender:
+        assert sender.end()["state"] == "silence"
+
+
+def test_a_second_sender_of_a_name_learns_that_it_is_refused(shared):
+    with shared.sender("one") as first, shared.sender("one") as second:
+        assert first.send(bytes(3200))
+        assert not second.send(clips.talk("John", 1))
+        first.end()
+        with pytest.raises(Refusal, match="another sender is live"):
+            second.end()
+        assert second.send(clips.talk("John", 2))
+        assert second.end()["speaker"] == "John"
+
+
+def test_a_result_counts_the_audio_that_was_lost_at_either_end_of_its_run(shared):
+    with shared.sender("ends") as sender:
+        sender.skip(RATE)
+        sender.send(bytes(3200))
+        sender.skip(2 * RATE)
+        assert sender.end()["dropped_s"] == pytest.approx(3)
 
 
 def test_a_borrowed_routing_id_takes_nothing_from_its_owner(shared):

@@ -35,9 +35,10 @@ def test_sighup_takes_up_voices_and_settings(daemon):
         daemon.process.send_signal(signal.SIGHUP)
         status = events_until(events, generation=2)[-1]
     assert status["speakers"] == 3 and status["last_reload"]["ok"]
-    lines = len(daemon.logs())
-    assert named(daemon, "Cori") == "Cori" and len(daemon.logs()) == lines
+    assert named(daemon, "Cori") == "Cori"
     assert "Restart the daemon to change metrics" in run("reload").err
+    daemon.stop()
+    assert len(daemon.logs("stream started")) == 1  # the one before the log level changed
 
 
 def test_reloads_drop_no_audio_and_break_no_turn(daemon):
@@ -70,7 +71,7 @@ def test_a_failed_reload_says_why_and_leaves_the_old_set_serving(daemon, enrolle
         assert cause in run("reload").refusal
         status = daemon.control.status()
         assert status["generation"] == 1 and cause in status["last_reload"]["reason"]
-        assert cause in daemon.logs("reload failed, serving as before")[-1]["reason"]
+        daemon.says(f"{cause.split()[0]}.*reload failed, serving as before")
         assert "FAILED" in run("status").out
         assert named(daemon, "John") == "John"
     assert store.read_bytes() == content
