@@ -1,4 +1,4 @@
-"""A capture node's sources, each sent at the pace of speech."""
+"""Send a microphone, a file or a pipe to the daemon, in real time."""
 
 import io
 import itertools
@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from spkd_client import systemd
-from spkd_client.channels import pick_channel
+from spkd_client.channels import check_channel
 from spkd_client.errors import SpkdError
 from spkd_client.microphone import Microphone
 from spkd_client.portaudio import BLOCKS_PER_SECOND
@@ -21,14 +21,14 @@ from spkd_client.wire import SAMPLE_BYTES, Fields, Format
 # Makes the Sender for a rate, a channel count and a format.
 Connect: TypeAlias = Callable[[int, int, Format], Sender]
 
-# A pipe may carry a recording, which must be held back, or a sound card whose clock is a little
-# faster than ours, which must not.
+# A pipe is paced in case it carries a recording, with a margin for a live sound card whose clock
+# runs a little fast.
 _PIPE_SPEED = 1.01
 
 
 def send_microphone(connect: Connect, microphone: Microphone) -> None:
     """Send for ever, beginning a new run whenever the device is reopened."""
-    blocks = microphone.blocks(alive=systemd.Watchdog().feed)
+    blocks = microphone.blocks(heartbeat=systemd.Watchdog().feed)
     for (_, rate), run in itertools.groupby(blocks, attrgetter("run", "rate")):
         systemd.notify("READY=1")
         with connect(rate, 1, "s16le") as sender:
@@ -65,6 +65,7 @@ def send_raw(
     channel: int | None,
 ) -> Fields:
     """Send headerless PCM until it ends, and return who spoke in it."""
+    check_channel(channel or 1, channels)
     sample = np.dtype((np.void, SAMPLE_BYTES[format]))
     frame_bytes = channels * sample.itemsize
 
@@ -73,7 +74,7 @@ def send_raw(
             count := len(pcm := pipe.read(rate // BLOCKS_PER_SECOND * frame_bytes)) // frame_bytes
         ):
             frames = np.frombuffer(pcm, sample, count * channels).reshape(count, channels)
-            yield (pick_channel(frames, channel) if channel else frames).tobytes()
+            yield (frames[:, channel - 1] if channel else frames).tobytes()
 
     with connect(rate, 1 if channel else channels, format) as sender:
         return _send_paced(sender, blocks(), _PIPE_SPEED)

@@ -1,5 +1,9 @@
-"""The one exception that users are meant to read."""
+"""The error and the warning that users are meant to read."""
 
 
 class SpkdError(Exception):
     """A failure whose message is one line that names the cause and the remedy."""
+
+
+class LostAudioWarning(UserWarning):
+    """Part of a file could not be decoded. The rest is used."""

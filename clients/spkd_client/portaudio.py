@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from spkd_client.errors import SpkdError
@@ -13,10 +14,15 @@ from spkd_client.extras import needs_extra
 
 BLOCKS_PER_SECOND = 10
 DEFAULT_DEVICE = "default"
-NO_MICROPHONE = "no microphone found; plug one in, or close the program that holds it"
+JOIN_AUDIO_GROUP = 'sudo usermod --append --groups audio "$USER"'
 
-_PATIENCE_S = 1.0
+_CLOSE_TIMEOUT_S = 1.0
+_LOCK_TIMEOUT_S = 5.0
+_SOUND_SERVERS = ("pipewire", "pulse")  # as ALSA names them
+_SOUND_SERVER_SOCKETS = ("pipewire-0", "pulse/native")
+_DEVICE_FILES = Path("/dev/snd")
 
+_seen: set[str] = set()  # the name of every input that this process has found
 _setup_lock = threading.Lock()  # Starting, opening and closing are not thread-safe.
 _stderr_lock = threading.Lock()
 
@@ -41,11 +47,20 @@ def list_devices() -> list[Device]:
         return list(_inputs(_start(cleanup)))
 
 
+def no_microphone() -> SpkdError:
+    if any(not os.access(file, os.R_OK | os.W_OK) for file in _DEVICE_FILES.glob("pcm*c")):
+        return SpkdError(
+            "no microphone found, since this user may not open the sound cards; "
+            f"run `{JOIN_AUDIO_GROUP}` and reboot"
+        )
+    return SpkdError("no microphone found; plug one in, or close the program that holds it")
+
+
 def find_device(devices: list[Device], name: str | None) -> Device:
     """The default, the device of that name, or the only one whose name contains it."""
     name = name or DEFAULT_DEVICE
     if name == DEFAULT_DEVICE:
-        matches = [device for device in devices if device.default]
+        matches = [device for device in devices if device.default][:1]
     else:
         matches = [device for device in devices if name == device.name][:1] or [
             device for device in devices if name.casefold() in device.name.casefold()
@@ -53,10 +68,12 @@ def find_device(devices: list[Device], name: str | None) -> Device:
     if len(matches) == 1:
         return matches[0]
     if not devices:
-        raise SpkdError(NO_MICROPHONE)
+        raise no_microphone()
     choices = ", ".join(f'"{device.name}"' for device in matches or devices)
     if name == DEFAULT_DEVICE:
-        raise SpkdError(f"there is no default microphone; name one of {choices}")
+        raise SpkdError(
+            f"there is no default microphone; start the sound server, or name one of {choices}"
+        )
     cause = "several microphones match" if matches else "no microphone matches"
     raise SpkdError(f'{cause} "{name}"; name one of {choices}')
 
@@ -116,15 +133,15 @@ def _close(cleanup: ExitStack) -> None:
     closing = threading.Thread(target=close, name="portaudio-close", daemon=True)
     with _quiet():
         closing.start()
-        closing.join(_PATIENCE_S)
+        closing.join(_CLOSE_TIMEOUT_S)
 
 
 def _formats(device: Device, channel: int | None) -> Iterator[tuple[int, int]]:
-    """The formats to offer, cheapest first: many devices refuse 16 kHz, or mono."""
+    """The formats to offer, cheapest first: many devices refuse 16 kHz, or stereo."""
     if channel is not None and channel > device.channels:
         raise SpkdError(f'"{device.name}" has no channel {channel}; choose 1 to {device.channels}')
-    # Asked for mono, a sound server would mix the other channels into the one that was picked.
-    fewest = 1 if channel is None else min(max(channel, 2), device.channels)
+    # Asked for mono, a sound server would mix the channels itself, and opposed ones would cancel.
+    fewest = min(max(channel or 1, 2), device.channels)
     rates = dict.fromkeys([16000, device.rate, 48000, 44100])
     for channels, rate in itertools.product(range(fewest, device.channels + 1), rates):
         yield rate, channels
@@ -141,25 +158,45 @@ def _start(cleanup: ExitStack) -> Any:
 
 def _inputs(audio: Any) -> dict[Device, int]:
     """Each input with its index, which holds only for this instance."""
-    default = None
-    with suppress(OSError):
-        default = audio.get_default_input_device_info()["index"]
     found = map(audio.get_device_info_by_index, range(audio.get_device_count()))
+    inputs = [info for info in found if info["maxInputChannels"]]
+    suggested = None
+    with suppress(OSError):
+        suggested = audio.get_default_input_device_info()["name"]
+    default = _default_name([info["name"] for info in inputs], suggested)
     return {
         Device(
             info["name"],
             info["maxInputChannels"],
             round(info["defaultSampleRate"]),
-            default=info["index"] == default,
+            default=info["name"] == default,
         ): info["index"]
-        for info in found
-        if info["maxInputChannels"]
+        for info in inputs
     }
+
+
+def _default_name(names: list[str], suggested: str | None) -> str | None:
+    """PortAudio's suggestion, unless that would bypass the sound server and the user's mute.
+
+    While a server is down, PortAudio suggests the first card, and ALSA's `default` may be one too.
+    """
+    _seen.update(names)
+    servers = [name for name in _SOUND_SERVERS if name in names]
+    if servers:
+        return DEFAULT_DEVICE if DEFAULT_DEVICE in names else servers[0]
+    runtime = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
+    expects_server = (
+        _seen.intersection(_SOUND_SERVERS)
+        or os.environ.get("PULSE_SERVER")
+        or any(os.access(Path(runtime, socket), os.F_OK) for socket in _SOUND_SERVER_SOCKETS)
+    )
+    lost_default = DEFAULT_DEVICE in _seen and DEFAULT_DEVICE not in names
+    return None if expects_server or lost_default else suggested
 
 
 @contextmanager
 def _setting_up() -> Iterator[None]:
-    if not _setup_lock.acquire(timeout=5 * _PATIENCE_S):
+    if not _setup_lock.acquire(timeout=_LOCK_TIMEOUT_S):
         raise SpkdError("the sound server does not answer; restart it")
     try:
         with _quiet():

@@ -85,8 +85,8 @@ class LocalMicrophone:
         if self._state != "open":
             self._state, self._reason = "open", None
             log.info("microphone open", device=self._device, rate=block.rate)
-        run, offset, rate, channels, pcm, _ = block
-        audio = Audio(STREAM, run, offset, rate, channels, "s16le", pcm, v=1)
+        run, offset, rate, samples = block
+        audio = Audio(STREAM, run, offset, rate, 1, "f32le", samples.astype("<f4").tobytes(), v=1)
         with contextlib.suppress(Refusal):  # paused this instant, or no room for a stream
             self._streams.accept(audio, _SOURCE, time.monotonic())
         self._wake.set()

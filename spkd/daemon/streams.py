@@ -7,10 +7,10 @@ import msgspec
 
 from spkd.daemon.backlog import Backlog
 from spkd.daemon.logs import throttled
+from spkd.daemon.pcm_decoder import is_finite
 from spkd.daemon.run import Run, Source
 from spkd_client import limits
 from spkd_client.messages import Audio, End, Result
-from spkd_client.pcm import is_finite
 from spkd_client.wire import SAMPLE_BYTES, Refusal, check_stream_name
 
 # A sender may end runs faster than the core closes them; their ends cannot be shed.

@@ -4,12 +4,13 @@ from dataclasses import asdict, dataclass, field
 
 from spkd.daemon.backlog import Batch
 from spkd.daemon.enrollment_capture import EnrollmentCapture
+from spkd.daemon.pcm_decoder import decode_pcm
 from spkd.daemon.run import Run
 from spkd.dsp import Floats
 from spkd.tracking import Pipeline, Recogniser, Stream
+from spkd_client.channels import Downmixer
 from spkd_client.errors import SpkdError
 from spkd_client.messages import Fields, Result
-from spkd_client.pcm import decode_pcm
 
 
 @dataclass
@@ -23,6 +24,7 @@ class _OpenStream:
     run: Run
     stream: Stream
     offset: int  # of the next sample that the core expects
+    downmix: Downmixer
 
     def skip_to(self, offset: int) -> None:
         if offset > self.offset:
@@ -52,7 +54,7 @@ class Worker:
                 fed.pop(run.name, None)
                 self._close(opened, output)
                 continue
-            samples = decode_pcm(chunk.pcm, run.format, run.channels)
+            samples = opened.downmix(decode_pcm(chunk.pcm, run.format).reshape(-1, run.channels))
             opened.skip_to(chunk.offset)
             opened.stream.feed(samples)
             opened.offset = chunk.offset + chunk.frames
@@ -80,7 +82,9 @@ class Worker:
 
     def _begin(self, run: Run) -> _OpenStream:
         stream = self._pipeline.open(run.name, run.number, run.rate, run.first_offset)
-        opened = self._open[run.name] = _OpenStream(run, stream, run.first_offset)
+        opened = self._open[run.name] = _OpenStream(
+            run, stream, run.first_offset, Downmixer(run.rate)
+        )
         return opened
 
     def _close(self, opened: _OpenStream, output: StepOutput) -> None:

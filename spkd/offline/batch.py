@@ -4,14 +4,18 @@ import itertools
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import av
 
 from spkd.stamper import Stamper
 from spkd.tracking import Answer, Pipeline, Recogniser, Stream
 from spkd.tracking.stream import Event
 from spkd_client import limits, wire
-from spkd_client.audiofile import duration_s, read_chunks
+from spkd_client.audiofile import open_file, read_chunks
+from spkd_client.containers import open_container
 from spkd_client.errors import SpkdError
 
 MAX_FILE_HOURS = 100
@@ -25,7 +29,7 @@ def _raise(error: SpkdError) -> None:
 
 @dataclass(frozen=True)
 class FileBatch:
-    """Files to be heard. A file that cannot be goes to `on_error`, and has no answer."""
+    """Files to analyse. One that cannot be read goes to `on_error`, and has no answer."""
 
     paths: Sequence[Path]
     channel: int | None = None
@@ -53,24 +57,26 @@ class FileBatch:
     def _steps(self, pipeline: Pipeline) -> Iterator[tuple[list[Event], dict[int, Answer | None]]]:
         """Each step's events, and the answers for the files that ended in it, by position."""
         queue = enumerate(zip(self.paths, stream_names(self.paths), strict=True))
-        playing: dict[int, _Playback] = {}
+        open_files: dict[int, _FileStream] = {}
         done = 0
         while done < len(self.paths):
-            for index, (path, name) in itertools.islice(queue, _FILES_AT_ONCE - len(playing)):
-                playing[index] = _Playback(pipeline, path, name, self.channel)
-            for playback in playing.values():
-                playback.feed(_STEP_S // len(playing))
+            for index, (path, name) in itertools.islice(queue, _FILES_AT_ONCE - len(open_files)):
+                open_files[index] = _FileStream(pipeline, path, name, self.channel)
+            for file in open_files.values():
+                file.feed(_STEP_S // len(open_files))
             events = pipeline.step()
             answers: dict[int, Answer | None] = {}
-            for index in [index for index, playback in playing.items() if playback.is_over]:
-                playback = playing.pop(index)
-                last_events, answers[index] = playback.close()
+            for index in [index for index, file in open_files.items() if file.is_over]:
+                file = open_files.pop(index)
+                last_events, answers[index] = file.close()
                 events += last_events
-                if playback.error:
-                    self.on_error(playback.error)
+                if file.error:
+                    self.on_error(file.error)
             done += len(answers)
             if self.progress:
-                self.progress(done + sum(p.share_done for p in playing.values()), len(self.paths))
+                self.progress(
+                    done + sum(p.share_done for p in open_files.values()), len(self.paths)
+                )
             yield events, answers
 
 
@@ -90,12 +96,12 @@ def stream_names(paths: Sequence[Path]) -> list[str]:
     return names
 
 
-class _Playback:
+class _FileStream:
     """One file on its way into a stream, which opens once the file's rate is known."""
 
     def __init__(self, pipeline: Pipeline, path: Path, name: str, channel: int | None) -> None:
         self._pipeline, self._path, self._name = pipeline, path, name
-        self._chunks = read_chunks(path, channel)  # a second each
+        self._chunks = read_chunks(path, channel)  # up to a second each
         self._stream: Stream | None = None
         self._fed_s = 0
         self._claimed_s: float | None = None
@@ -127,6 +133,14 @@ class _Playback:
 
     def _check_length(self) -> None:
         if self._claimed_s is None:  # Asked late, so that a short file is opened only once.
-            self._claimed_s = duration_s(self._path) or 0
+            self._claimed_s = _claimed_s(self._path)
         if max(self._claimed_s, self._fed_s) > MAX_FILE_HOURS * 3600:
             raise SpkdError(f"{self._path} is longer than {MAX_FILE_HOURS} hours; split it")
+
+
+def _claimed_s(path: Path) -> float:
+    """The length in a file's header, or 0. A pipe is left unread."""
+    if path.is_file():
+        with suppress(av.FFmpegError), open_file(path) as file, open_container(file, {}) as opened:
+            return (opened.duration or 0) / av.time_base
+    return 0

@@ -3,11 +3,11 @@
 import csv
 import io
 import itertools
+import re
 import subprocess
 import tracemalloc
 from pathlib import Path
 
-import av
 import numpy as np
 import pytest
 import soxr
@@ -15,16 +15,12 @@ import soxr
 from spkd import Voices, demo
 from spkd.dsp import RATE
 from spkd.offline.batch import FileBatch, stream_names
-from tests import clips
+from tests import clips, recordings
 from tests.command import finish, run, start
 
 
 def encode(path, samples, container, codec):
-    with av.open(path, "w", container) as file:
-        stream = file.add_stream(codec, 48000, layout="mono")
-        frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
-        frame.sample_rate = RATE
-        file.mux(stream.encode(frame) + stream.encode(None))
+    path.write_bytes(recordings.encode(container, codec, [(0, samples)]))
 
 
 def resampled(path, samples, rate, **options):
@@ -50,6 +46,7 @@ ORDINARY = {
     "http:name.wav": clips.write,
     "right-only.wav": lambda path, x: clips.write(path, on_one_channel(x, 1, 2)),
     "one-of-eight.wav": lambda path, x: clips.write(path, on_one_channel(x, 3, 8)),
+    "opposed.wav": lambda path, x: clips.write(path, np.stack([x, -x], 1)),
     "offset.wav": lambda path, x: clips.write(path, x / 4 + 0.5),
     "very-quiet.wav": lambda path, x: clips.write(path, x / 300),
 }
@@ -110,6 +107,30 @@ def test_a_bad_file_is_reported_and_the_others_are_answered(enrolled, tmp_path):
     done = run("identify", demo.enrolment("John"), tmp_path / "gone.wav", demo.enrolment("Linda"))
     assert "gone.wav" in done.refusal
     assert [line.split("\t")[-1] for line in done.out.splitlines()] == ["John", "Linda"]
+
+
+@pytest.mark.parametrize("kind", recordings.TWO_SPEAKERS)
+def test_both_speakers_of_an_awkward_file_are_labelled_at_a_players_times(enrolled, tmp_path, kind):
+    linda, john = (clips.enrolment(voice)[: 8 * RATE] for voice in ("Linda", "John"))
+    data, *starts_s = recordings.TWO_SPEAKERS[kind](linda, john)
+    (tmp_path / "talk").write_bytes(data)
+    turns = [e for e in run("label", "--json", tmp_path / "talk").objects if e["type"] == "turn"]
+    firsts = [next(t["start"] for t in turns if t["speaker"] == name) for name in ("Linda", "John")]
+    assert firsts == pytest.approx(starts_s, abs=2)
+
+
+@pytest.mark.parametrize(
+    ("command", "result"),
+    [(["identify"], "John"), (["label"], "John"), (["enroll", "Cori"], "Cori")],
+)
+def test_a_damaged_file_is_used_and_the_command_fails_saying_how_much_was_lost(
+    enrolled, tmp_path, command, result
+):
+    data = recordings.encode("flac", "flac", [(0, clips.enrolment(result)[: 20 * RATE])], rate=RATE)
+    (tmp_path / "memo.flac").write_bytes(recordings.zeroed(data, 0.4, 0.5))
+    done = run(*command, tmp_path / "memo.flac")
+    assert (done.status, result in done.out) == (1, True)
+    assert re.search(r"memo\.flac is damaged.* [12]\.\d s could not be decoded", done.err)
 
 
 def test_with_nobody_enrolled_everyone_is_unknown(home):

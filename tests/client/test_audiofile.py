@@ -1,10 +1,11 @@
 import io
 import os
+import re
 import struct
 import threading
 import tracemalloc
+import warnings
 
-import av
 import numpy as np
 import pytest
 import soundfile
@@ -13,20 +14,26 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spkd.demo import sentences
-from spkd_client.audiofile import NotAudioError, duration_s, read_audio, read_chunks
-from spkd_client.errors import SpkdError
+from spkd_client.audiofile import NotAudioError, read_audio, read_chunks
+from spkd_client.errors import LostAudioWarning, SpkdError
+from tests import recordings
+
+pytestmark = pytest.mark.filterwarnings("error::spkd_client.errors.LostAudioWarning")
 
 RATE = 16000
 SPEECH = read_audio(sentences("John")[0], RATE)
 
 
-def likeness(samples):
-    """Correlation with SPEECH at the best alignment, since lossy codecs add a delay."""
+def correlation(samples):
     size = len(samples) + len(SPEECH)
     product = np.fft.rfft(samples - samples.mean(), size) * np.fft.rfft(SPEECH, size).conj()
-    return (
-        np.fft.irfft(product).max() / np.sqrt(len(samples)) / samples.std() / np.linalg.norm(SPEECH)
-    )
+    return np.fft.irfft(product, size)
+
+
+def likeness(samples):
+    """Correlation with SPEECH at the best alignment, since lossy codecs add a delay."""
+    scale = np.sqrt(len(samples)) * samples.std() * np.linalg.norm(SPEECH)
+    return correlation(samples).max() / scale
 
 
 def at(rate):
@@ -40,13 +47,7 @@ def wav(samples, rate=RATE, subtype="PCM_16"):
 
 
 def encoded(container, codec, rate=48000):
-    file = io.BytesIO()
-    frame = av.AudioFrame.from_ndarray(at(rate)[None], "flt", "mono")
-    frame.sample_rate = rate
-    with av.open(file, "w", container) as output:
-        stream = output.add_stream(codec, rate, layout="mono")
-        output.mux([*stream.encode(frame), *stream.encode(None)])
-    return file.getvalue()
+    return recordings.encode(container, codec, [(0, SPEECH)], rate=rate)
 
 
 def streamed_wav(size):
@@ -78,6 +79,13 @@ FILES = {
     "mu-law, 8 kHz": lambda: wav(at(8000), 8000, "ULAW"),
     "right channel only": lambda: wav(on_channel(1, 2)),
     "one of twelve channels": lambda: wav(on_channel(9, 12)),
+    "opposite polarity": lambda: wav(np.stack([SPEECH, -0.8 * SPEECH], 1)),
+    "a picture after the samples": lambda: recordings.wav_with_trailing_chunk(SPEECH),
+    "mp3 with a tag at its end": lambda: FILES["mp3"]() + b"APETAGEX" + bytes(50_000),
+    "stale header": lambda: recordings.stale_wav(SPEECH, claimed_s=1),
+    "mp3 after a large tag": lambda: recordings.id3_tag(1_100_000) + FILES["mp3"](),
+    "flac after a large tag": lambda: recordings.id3_tag(1_100_000) + FILES["flac"](),
+    "aac after two tags": lambda: recordings.id3_tag(600_000) * 2 + FILES["aac"](),
     "tags in Latin-1": lambda: tagged_wav(b"Zo\xeb\0"),
     "piped, size 0": lambda: streamed_wav(0),
     "piped, size 2**31": lambda: streamed_wav(0x7FFFFFFF),
@@ -117,12 +125,26 @@ def test_pcm_is_read_exactly(saved):
     assert np.array_equal(read_audio(saved(wav(pcm)), RATE) * 32768, pcm)
 
 
-@pytest.mark.parametrize("kind", ["piped, size 0", "piped, size 2**32", "flac", "ogg", "mp3"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "piped, size 0",
+        "piped, size 2**32",
+        "stale header",
+        "a picture after the samples",
+        "flac",
+        "ogg",
+        "mp3",
+        "webm",
+        "flac after a large tag",
+    ],
+)
 def test_a_pipe_is_read_like_a_file(kind, tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     threading.Thread(target=pipe.write_bytes, args=[FILES[kind]()], daemon=True).start()
-    assert duration_s(pipe) is None
-    assert likeness(read_audio(pipe, RATE)) > 0.97
+    samples = read_audio(pipe, RATE)
+    assert len(samples) == pytest.approx(len(SPEECH), abs=0.1 * RATE)
+    assert likeness(samples) > 0.97
 
 
 def test_a_channel_can_be_picked(saved):
@@ -133,11 +155,120 @@ def test_a_channel_can_be_picked(saved):
         read_audio(path, RATE, channel=5)
 
 
-def test_joined_files_of_different_rates_come_out_at_one_rate(saved):
-    path = saved(encoded("mp3", "mp3", 44100) + encoded("mp3", "mp3", 22050))
-    rates, chunks = zip(*read_chunks(path), strict=True)
-    assert set(rates) == {44100}
-    assert sum(map(len, chunks)) / 44100 == pytest.approx(2 * len(SPEECH) / RATE, abs=0.3)
+JOINED = {
+    "mp3 at two rates": lambda: FILES["mp3"]() + encoded("mp3", "mp3", 22050),
+    "mp3 with pictures": lambda: (recordings.id3_tag(100_000) + FILES["mp3"]()) * 2,
+    "ogg at two rates": lambda: encoded("ogg", "flac", 44100) + encoded("ogg", "flac", 22050),
+    "ogg in one format": lambda: FILES["ogg"]() * 2,
+    "ogg, mono then stereo": lambda: (
+        FILES["ogg"]() + recordings.encode("ogg", "libopus", [(0, np.stack([SPEECH, SPEECH], 1))])
+    ),
+    "wav at two rates": lambda: wav(at(44100), 44100) + wav(SPEECH),
+    "webm": lambda: FILES["webm"]() * 2,
+}
+
+
+@pytest.mark.parametrize("kind", JOINED)
+def test_joined_files_are_read_to_the_end_at_one_rate(kind, saved):
+    path = saved(JOINED[kind]())
+    assert len({rate for rate, _ in read_chunks(path)}) == 1
+    samples = read_audio(path, RATE)
+    assert len(samples) == pytest.approx(2 * len(SPEECH), abs=0.3 * RATE)
+    assert all(likeness(half) > 0.95 for half in np.array_split(samples, 2))
+
+
+def assert_speech_at(samples, *starts_s):
+    for start_s in starts_s:
+        assert onset_s(samples[max(0, start_s - 1) * RATE :][: len(SPEECH) + RATE]) == (
+            pytest.approx(min(start_s, 1), abs=0.03)
+        )
+    assert len(samples) == pytest.approx(starts_s[-1] * RATE + len(SPEECH), abs=0.1 * RATE)
+
+
+def onset_s(samples):
+    return (correlation(samples).argmax() + RATE) % (len(samples) + len(SPEECH)) / RATE - 1
+
+
+@pytest.mark.parametrize(("container", "codec"), [("webm", "libopus"), ("matroska", "flac")])
+def test_a_pause_in_the_packets_is_silence(container, codec, saved):
+    path = saved(recordings.encode(container, codec, [(0, SPEECH), (20, SPEECH)]))
+    samples = read_audio(path, RATE)
+    assert_speech_at(samples, 0, 20)
+    assert not samples[10 * RATE : 19 * RATE].any()
+
+
+@pytest.mark.parametrize("container", ["matroska", "mp4"])
+def test_sound_that_starts_after_the_picture_keeps_its_time(container, saved):
+    path = saved(recordings.encode(container, "aac", [(5, SPEECH)], video_s=20))
+    assert_speech_at(read_audio(path, RATE), 5)
+
+
+def test_a_recording_whose_clock_starts_late_starts_at_once(saved):
+    assert_speech_at(
+        read_audio(saved(recordings.encode("webm", "libopus", [(900, SPEECH)])), RATE), 0
+    )
+
+
+@pytest.mark.parametrize("container", ["matroska", "mp4"])
+def test_every_track_is_read_at_its_own_time_and_can_be_picked(container, saved):
+    path = saved(recordings.encode(container, "aac", [(0, SPEECH)], [(40, SPEECH)]))
+    assert_speech_at(read_audio(path, RATE), 0, 40)
+    second = read_audio(path, RATE, channel=2)
+    assert_speech_at(second, 40)
+    assert not second[: 39 * RATE].any()
+
+
+def test_a_long_pause_takes_no_memory(saved):
+    path = saved(recordings.encode("webm", "libopus", *[[(0, SPEECH), (600, SPEECH)]] * 2))
+    tracemalloc.start()
+    seconds = sum(len(samples) / rate for rate, samples in read_chunks(path))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert seconds == pytest.approx(600 + len(SPEECH) / RATE, abs=0.1)
+    assert peak < 10_000_000
+
+
+def read_with_loss(path, **options):
+    """The seconds that were read, and those that were reported lost."""
+    with pytest.warns(LostAudioWarning, match=re.escape(str(path))) as reports:
+        samples = read_audio(path, RATE, **options)
+    (report,) = reports
+    return len(samples) / RATE, float(re.search(r"([\d.]+) s could", str(report.message))[1])
+
+
+@pytest.mark.parametrize(
+    ("container", "codec", "keeps_time"),
+    [
+        ("ogg", "libopus", True),
+        ("webm", "libopus", True),
+        ("flac", "flac", True),
+        ("ipod", "aac", True),
+        ("mp3", "mp3", False),
+        ("adts", "aac", False),
+    ],
+)
+def test_damage_is_measured_and_what_follows_it_is_read(container, codec, keeps_time, saved):
+    data = recordings.encode(container, codec, [(0, np.resize(SPEECH, 20 * RATE))], rate=RATE)
+    read_s, lost_s = read_with_loss(saved(recordings.zeroed(data, 0.4, 0.6)))
+    assert 3 < lost_s < 10  # A fifth, and up to the next page or cluster.
+    assert read_s == pytest.approx(20 if keeps_time else 20 - lost_s, abs=0.7)
+
+
+def test_damage_is_reported_to_a_reader_that_stops_early(saved):
+    data = recordings.encode("flac", "flac", [(0, np.resize(SPEECH, 20 * RATE))], rate=RATE)
+    read_s, lost_s = read_with_loss(saved(recordings.zeroed(data, 0.1, 0.2)), limit_s=10)
+    assert (read_s, lost_s) == (10, pytest.approx(2, abs=0.7))
+
+
+def test_an_ogg_file_that_ends_in_zeros_is_reported(saved):
+    data = recordings.encode("ogg", "libopus", [(0, np.resize(SPEECH, 20 * RATE))], rate=RATE)
+    assert sum(read_with_loss(saved(recordings.zeroed(data, 0.5, 1)))) == pytest.approx(20, abs=2)
+
+
+def test_what_a_stale_aiff_header_hides_is_reported(saved):
+    data = FILES["aiff"]()
+    read_s, lost_s = read_with_loss(saved(data + data[100:]))
+    assert read_s == pytest.approx(lost_s, abs=0.1)
 
 
 def test_non_finite_samples_and_clicks_leave_the_rest_as_it_was(saved):
@@ -149,9 +280,11 @@ def test_non_finite_samples_and_clicks_leave_the_rest_as_it_was(saved):
 
 
 @pytest.mark.parametrize("kind", ["float", "flac", "mp3", "webm"])
-def test_a_recording_that_was_cut_off_gives_what_it_has(kind, saved):
+def test_a_recording_that_was_cut_off_gives_what_it_has_and_says_what_it_lacks(kind, saved):
     data = FILES[kind]()
-    assert len(read_audio(saved(data[: len(data) * 3 // 4 + 1]), RATE)) > len(SPEECH) / 2
+    read_s, lost_s = read_with_loss(saved(data[: len(data) * 2 // 3 + 1]))
+    assert read_s > lost_s
+    assert read_s + lost_s == pytest.approx(len(SPEECH) / RATE, abs=0.2)
 
 
 @pytest.mark.parametrize(
@@ -192,7 +325,7 @@ def test_a_long_file_is_read_in_constant_memory(saved):
     seconds = sum(len(samples) / rate for rate, samples in read_chunks(path))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert seconds == pytest.approx(duration_s(path))
+    assert seconds == pytest.approx(60 * len(SPEECH) / RATE)
     assert peak < path.stat().st_size / 10
 
 
@@ -210,6 +343,7 @@ def test_a_damaged_file_gives_usable_samples_or_a_refusal(intact, tmp_path_facto
     path = tmp_path_factory.getbasetemp() / "damaged"
     path.write_bytes(data)
     try:
-        assert all(np.abs(samples).max() <= 1 for _, samples in read_chunks(path))
+        with warnings.catch_warnings(action="ignore", category=LostAudioWarning):
+            assert all(np.abs(samples).max() <= 1 for _, samples in read_chunks(path))
     except SpkdError as refusal:
         assert str(path) in str(refusal)

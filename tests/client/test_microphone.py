@@ -15,10 +15,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from spkd_client import microphone
+from spkd_client import microphone, portaudio
 from spkd_client.errors import SpkdError
 from spkd_client.microphone import Microphone
-from spkd_client.portaudio import Device, find_device, import_pyaudio
+from spkd_client.portaudio import Device, find_device, import_pyaudio, list_devices
+from tests.command import finish, start
 from tests.virtual_mic import VirtualMic
 
 RAMP = np.arange(1, 8001) / 32768  # Half a second in which no two samples are alike.
@@ -26,6 +27,8 @@ RAMP = np.arange(1, 8001) / 32768  # Half a second in which no two samples are a
 
 @pytest.fixture
 def plug_in(monkeypatch):
+    monkeypatch.setattr(portaudio, "_seen", set())
+
     @contextmanager
     def plug_in(**format):
         with VirtualMic(**format) as mic:
@@ -79,6 +82,52 @@ def test_audio_arrives_bit_exact_and_alsa_prints_nothing(plug_in, capfd):
 def test_one_channel_can_be_picked(plug_in):
     with plug_in(channels=2) as mic:
         assert np.array_equal(heard(mic, np.stack([RAMP, -RAMP], 1), channel=1)[1], RAMP)
+
+
+def test_channels_of_opposite_polarity_do_not_cancel(plug_in):
+    with plug_in(channels=2) as mic:
+        samples = heard(mic, np.stack([RAMP, -RAMP], 1))[1]
+    assert len(samples) >= len(RAMP) - 160
+    assert np.array_equal(samples, RAMP[-len(samples) :])
+
+
+@pytest.mark.parametrize("card", ["card", "!default"])
+def test_a_card_never_takes_the_place_of_a_sound_server_that_is_down(plug_in, card):
+    def defaults():
+        return [device.name for device in list_devices() if device.default]
+
+    with plug_in() as mic:
+        (mic.folder / ".asoundrc").write_text(f'pcm.{card} {{ type null hint.description "" }}')
+        assert defaults()
+        mic.stop_server()
+        assert card.lstrip("!") in [device.name for device in list_devices()]
+        assert not defaults()
+        node = finish(start("push", "--mic"))  # as when systemd restarts it
+        assert "start the sound server" in node.refusal
+        mic.start_server()
+        assert defaults()
+
+
+def test_without_a_sound_server_the_first_card_is_the_default(plug_in, monkeypatch):
+    with plug_in() as mic:
+        mic.stop_server()
+        monkeypatch.delenv("PULSE_SERVER")
+        (mic.folder / ".asoundrc").write_text('pcm.card { type null hint.description "" }')
+        assert find_device(list_devices(), None).name == "card"
+
+
+def test_a_user_who_may_not_open_the_cards_is_told_to_join_the_group(tmp_path):
+    script = f"""
+import os, pathlib
+from spkd_client import portaudio
+portaudio._DEVICE_FILES = pathlib.Path({str(tmp_path)!r})
+if not os.getuid():
+    os.setresuid(65534, 0, 0)  # Root may open anything.
+portaudio.find_device([], None)
+"""
+    (tmp_path / "pcmC1D0c").touch(0)
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "usermod --append --groups audio" in done.stderr
 
 
 def test_a_device_that_offers_only_48_khz_stereo_opens(plug_in, monkeypatch):

@@ -21,7 +21,7 @@ import soxr
 from spkd import demo
 from spkd.dsp import RATE
 from spkd_client.pcm import encode_pcm
-from tests import clips
+from tests import clips, recordings
 from tests.command import finish, run, start
 from tests.daemon.peers import talking
 from tests.running import PATIENCE_S, Daemon, events_until, eventually
@@ -109,12 +109,21 @@ def test_standard_input_may_be_raw_pcm_or_a_piped_wav(spkd, tmp_path):
         ("plain", encode_pcm(john) + b"\0", ""),
         ("array", array.tobytes(), "--rate 48000 --channels 3 --format f32le --channel 2"),
         ("wav", wav.getvalue(), ""),
+        ("opposed", encode_pcm(np.stack([john, -john], 1)), "--channels 2"),
     ]:
         (tmp_path / stream).write_bytes(data)
         with (tmp_path / stream).open() as stdin:
             nodes[stream] = spkd("push", "--stream", stream, *options.split(), "-", stdin=stdin)
     for stream, node in nodes.items():
         assert finish(node).out.startswith(f"{stream}: John (")
+
+
+def test_a_damaged_file_is_sent_and_its_loss_is_reported(spkd, tmp_path):
+    data = recordings.encode("flac", "flac", [(0, clips.talk("John")[: 6 * RATE])], rate=RATE)
+    (tmp_path / "memo.flac").write_bytes(data[: len(data) // 2])
+    done = finish(spkd("push", tmp_path / "memo.flac"))
+    assert done.out.startswith("memo: John (")
+    assert (done.status, " s could not be decoded" in done.err) == (1, True)
 
 
 def test_a_microphone_node_is_named_outlives_its_sound_server_and_tells_systemd(daemon, spkd):

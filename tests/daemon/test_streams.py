@@ -11,10 +11,11 @@ import pytest
 import soxr
 import zmq
 
+from spkd.daemon.pcm_decoder import decode_pcm
 from spkd.dsp import RATE
 from spkd_client import Refusal
 from spkd_client.audiofile import read_audio
-from spkd_client.pcm import decode_pcm, encode_pcm
+from spkd_client.pcm import encode_pcm
 from tests import clips
 from tests.daemon.peers import TENTH, Peer, audio, end, heard, messages, story, talking
 from tests.running import events_until

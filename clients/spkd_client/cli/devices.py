@@ -5,8 +5,7 @@ from dataclasses import asdict
 import click
 
 from spkd_client.cli.program import echo_json, examples, json_option, say
-from spkd_client.errors import SpkdError
-from spkd_client.portaudio import NO_MICROPHONE, list_devices
+from spkd_client.portaudio import list_devices, no_microphone
 
 
 @click.command(epilog=examples("spkd devices", "spkd push --mic respeaker --channel 1"))
@@ -18,7 +17,7 @@ def devices(as_json: bool) -> None:
     """
     found = list_devices()
     if not found:
-        raise SpkdError(NO_MICROPHONE)
+        raise no_microphone()
     if not as_json:
         say("default  channels    rate  name")
     for device in found:

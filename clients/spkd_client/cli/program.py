@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import sys
+import warnings
 from collections import UserDict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -16,7 +17,7 @@ from typing import Any, NoReturn
 import click
 
 from spkd_client.coredump import disable_core_dumps
-from spkd_client.errors import SpkdError
+from spkd_client.errors import LostAudioWarning, SpkdError
 from spkd_client.terminal import printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
@@ -83,7 +84,8 @@ class Program(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):
             # A name that the locale cannot encode is shown escaped instead of ending the command.
             sys.stdout.reconfigure(errors="backslashreplace")
-        status = self._exit_status()
+        with self._reporting_losses() as losses:
+            status = self._exit_status() or int(bool(losses))
         try:
             sys.stdout.flush()
         except OSError:  # A closed pipe or a full disk, on which Python would fail again at exit.
@@ -119,6 +121,23 @@ class Program(click.Group):
         except click.Abort:
             pass  # The user declined at a prompt.
         return 1
+
+    @contextmanager
+    def _reporting_losses(self) -> Iterator[set[str]]:
+        """Whichever command reads a damaged file uses the rest of it, says so, and then fails."""
+        losses: set[str] = set()
+        show_other = warnings.showwarning
+
+        def show(warning: Warning | str, *details: Any) -> None:
+            if not isinstance(warning, LostAudioWarning):
+                show_other(warning, *details)
+            elif str(warning) not in losses:
+                losses.add(str(warning))
+                self._complain(str(warning))
+
+        with warnings.catch_warnings(action="always", category=LostAudioWarning):
+            warnings.showwarning = show  # type: ignore[assignment]
+            yield losses
 
     def _complain(self, message: str) -> None:
         remark(f"{self.name}: {message}")

@@ -17,9 +17,10 @@ from spkd_client.cli.program import examples, remark, say, until_stopped
 from spkd_client.labels import speaker_label
 from spkd_client.wire import SAMPLE_BYTES, Format, check_stream_name, make_stream_name
 
-# How audio files begin. Sent as raw PCM, any of them would be misread without a word.
+# How audio files begin. Sent as raw PCM, any of them would be taken for noise.
 _FILE_SIGNATURE = re.compile(
-    rb"RIFF|RF64|FORM|caff|\.snd|fLaC|OggS|ID3|#!AMR|\x1a\x45\xdf\xa3|....ftyp", re.DOTALL
+    rb"RIFF|RF64|riff|FORM|caff|\.snd|NIST|fLaC|wvpk|OggS|ID3|#!AMR|\x1a\x45\xdf\xa3|....ftyp",
+    re.DOTALL,
 )
 
 
@@ -112,5 +113,5 @@ def _default_stream(file: Path | None, credentials: Path | None) -> str:
     return make_stream_name(file.stem if file and file.is_file() else socket.gethostname())
 
 
-def _report_microphone(trouble: str | None) -> None:
-    remark(f"{trouble}; reopening it" if trouble else "the microphone is back")
+def _report_microphone(reason: str | None) -> None:
+    remark(f"{reason}; reopening it" if reason else "the microphone is back")
