@@ -1,4 +1,4 @@
-# Needs Python 3.11 or later. Everything is installed in .venv, and nowhere else.
+# Needs Python 3.11 to 3.14. Everything is installed in .venv, and nowhere else.
 
 PYTHON ?= python3
 BIN := .venv/bin
@@ -36,5 +36,5 @@ $(EXTRAS): %: .venv/.has-%
 	@touch $@ .venv/.has-core
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("spkd needs Python 3.11 or later: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("spkd needs Python 3.11 to 3.14, since onnxruntime has no wheels for later ones: make PYTHON=python3.14")'
 	$(PYTHON) -m venv .venv

@@ -26,7 +26,7 @@ COMMANDS = {
     "bridge": "spkd.cli.bridge",
     "push": "spkd_client.cli.push",
     "devices": "spkd_client.cli.devices",
-    "service": "spkd_client.cli.service",
+    "service": "spkd.cli.service",
 }
 
 program = Program(

@@ -1,5 +1,6 @@
 """The shipped units, and those that `spkd service` makes of them, as systemd reads them."""
 
+import grp
 import importlib.util
 import os
 import re
@@ -9,7 +10,8 @@ import sys
 
 import pytest
 
-from spkd_client.cli import service
+from spkd.cli import service
+from spkd_client.credentials import Credentials
 from tests.command import run
 from tests.needs import need
 from tests.packaging.environment import ROOT
@@ -102,3 +104,45 @@ def test_a_system_unit_is_printed_only_for_an_installation_that_it_can_see(monke
     (tmp_path / "spkd.service").write_text(run("service", "system").out)
     assert "Group=spkd" in (tmp_path / "spkd.service").read_text()
     assert verify(tmp_path / "spkd.service", user=False) == ""
+
+
+def test_a_system_bridge_gets_its_private_files_from_systemd(monkeypatch, tmp_path):
+    monkeypatch.setattr(service, "_HIDDEN_FROM_SYSTEM_UNITS", [])
+    monkeypatch.chdir(tmp_path)
+    key, certificate = tmp_path / "100% mine.key", tmp_path / "client.pem"
+    key.write_bytes(
+        Credentials("hub", "tcp://a:1", "tcp://a:2", *["k" * 40] * 3, [], True).encode()
+    )
+    need(shutil.which("openssl"), "OpenSSL")
+    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=hub -keyout - -out -"
+    certificate.write_bytes(subprocess.run(request.split(), capture_output=True).stdout)
+    options = ["--broker", "mqtts://hub", "--cert-file=client.pem", "--credentials", key]
+
+    text = run("service", "system", "mqtt", *options).out
+    loaded = dict(re.findall(r"^LoadCredential=(\w+):(.*)", text, re.MULTILINE))
+    given = dict(re.findall(r" (--[\w-]+) \$\{CREDENTIALS_DIRECTORY\}/(\w+)", text))
+    assert {option: loaded[name].replace("%%", "%") for option, name in given.items()} == {
+        "--cert-file": str(certificate),
+        "--credentials": str(key),
+    }
+    (unit := tmp_path / "spkd-bridge@mqtt.service").write_text(text)
+    assert verify(unit, user=False) == ""
+
+
+@pytest.mark.parametrize("is_member", [False, True])
+def test_a_node_outside_the_group_audio_is_told_to_join_it(installed, monkeypatch, is_member):
+    groups = [grp.getgrnam("audio").gr_gid] if is_member else []
+    monkeypatch.setattr(os, "getgroups", lambda: groups)
+    assert ("--groups audio" in run("service", "install", "node").out) != is_member
+
+
+@pytest.mark.parametrize("command", ["install", "system"])
+def test_memory_limits_that_would_do_nothing_are_reported(
+    installed, monkeypatch, tmp_path, command
+):
+    monkeypatch.setattr(service, "_HIDDEN_FROM_SYSTEM_UNITS", [])
+    monkeypatch.setattr("spkd_client.cli.service._CGROUP_CONTROLLERS", listing := tmp_path / "list")
+    listing.write_text("cpuset cpu io memory pids\n")
+    assert run("service", command).err == ""
+    listing.write_text("cpuset cpu io pids\n")
+    assert "cgroup_enable=memory" in run("service", command).err
