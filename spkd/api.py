@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from spkd.dsp import RATE
 from spkd.offline.batch import FileBatch
-from spkd.settings import load_settings
+from spkd.settings import Settings, check_options, load_settings
 from spkd.tracking import Answer, Pipeline, Recogniser
 from spkd.tracking.stream import Event
 from spkd.voices.archive import read_archive, write_archive
@@ -45,7 +46,12 @@ class Voices:
         self.home = Home.find() if home is None else Home.at(home)
         # The system daemon's own user, as in `sudo -u spkd spkd model pull`, reaches its files.
         self.is_remote = self.home.foreign and self.home.runtime.stat().st_uid != os.geteuid()
-        self.settings = load_settings(Home.own() if self.is_remote else self.home, **settings)
+        self._overrides = check_options(settings)
+
+    @cached_property
+    def settings(self) -> Settings:
+        """Read at first need, so that a mistake in them cannot block `forget` or an export."""
+        return load_settings(Home.own() if self.is_remote else self.home, **self._overrides)
 
     def speakers(self) -> list[Speaker]:
         """Everyone, in order of name."""
@@ -154,7 +160,8 @@ class Voices:
         return FileBatch([Path(path) for path in paths], channel).label(self.recogniser())
 
     def roster(self) -> Roster | RemoteRoster:
-        return RemoteRoster(self.home, self.settings) if self.is_remote else Roster(self.settings)
+        kind = RemoteRoster if self.is_remote else Roster
+        return kind(self.home, lambda: self.settings)
 
     @contextmanager
     def _changing(self, progress: Progress | None = None) -> Iterator[Roster | RemoteRoster]:
@@ -163,14 +170,18 @@ class Voices:
             yield roster
         finally:  # An interrupted folder has changed the store too.
             if isinstance(roster, Roster) and roster.has_changed:
-                reload_daemon(self.home, progress)
+                reload_daemon(self.home, progress, voices_only=True)
 
 
-def reload_daemon(home: Home, progress: Progress | None = None) -> None:
+def reload_daemon(home: Home, progress: Progress | None = None, voices_only: bool = False) -> None:
     """Have the home's daemon, if one is running, take up a change that is already stored."""
     try:
         if home.is_served():
-            Control(home).reload(lambda step: progress and progress(step["done"], step["total"]))
+            Control(home).call(
+                "reload",
+                voices_only=voices_only,
+                progress=lambda step: progress and progress(step["done"], step["total"]),
+            )
     except SpkdError as error:
         raise SpkdError(
             f"the change is stored, but the daemon has not taken it up: {error}"

@@ -44,7 +44,7 @@ def load_settings(home: Home | None = None, **overrides: Any) -> Settings:
     }
     if overrides.get("mic") == DEFAULT_DEVICE and "mic" in values:
         del overrides["mic"]  # A bare --mic means the microphone that the settings name.
-    values.update(_checked(overrides, "the options", Path()))
+    values.update(check_options(overrides))
     if "model" not in values and (chosen := chosen_model(home)):
         values["model"] = chosen
     if "model" in values and values["model"].suffix != ".npz":  # which is gmm's background model
@@ -54,13 +54,19 @@ def load_settings(home: Home | None = None, **overrides: Any) -> Settings:
     return Settings(home=home, **values)
 
 
+def check_options(overrides: dict[str, Any]) -> dict[str, Any]:
+    """The overrides that were given, each with its setting's type."""
+    return dict(_checked(overrides, "the options", Path()))
+
+
 def chosen_model(home: Home) -> Path | None:
-    """The default that `spkd model` chose, even if it is gone: that must fail, not mean `gmm`."""
-    return next((link.resolve() for link in chosen_model_links(home) if link.is_symlink()), None)
+    """The default that `spkd model` chose. A deleted one counts, so that loading it fails."""
+    links = filter(os.path.islink, chosen_model_links(home))
+    return next((link.resolve() for link in links), None)
 
 
 def chosen_model_links(home: Home) -> tuple[Path, Path]:
-    """The link to the default model, and where 0.1.0 kept it: in the folder that one may empty."""
+    """The link to the default model, which outlasts `models/`, and where 0.1.0 kept that link."""
     return home.data / "default-model", home.data / "models" / "default"
 
 
@@ -81,7 +87,7 @@ def _read_file(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError as error:
         raise SpkdError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
-        # Escaped, since the culprit is often a curly quote or a space that only looks like one.
+        # Escaped, since the cause is often a curly quote or a space that only looks like one.
         number = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(number[1]) - 1 if number else -1]
         raise SpkdError(

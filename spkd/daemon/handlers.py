@@ -26,7 +26,8 @@ _NO_AUDIO_S = 10.0  # long enough to wake a satellite and say something more
 
 
 async def handle(app: Application, request: requests.Request, caller: Caller) -> object:
-    roster, keyring = Roster(app.settings), Keyring(app.settings.home)
+    home = app.settings.home
+    roster, keyring = Roster(home, lambda: app.settings), Keyring(home)
 
     async def change(write: Callable[[], _T]) -> _T:
         result = await large_job(write)
@@ -47,13 +48,13 @@ async def handle(app: Application, request: requests.Request, caller: Caller) ->
     match request:
         case requests.GetStatus():
             return app.status()
-        case requests.Reload():
+        case requests.Reload(voices_only):
             loop = asyncio.get_running_loop()
 
             def progress(done: int, total: int) -> None:
                 loop.call_soon_threadsafe(lambda: caller.report(done=done, total=total))
 
-            return await app.reload(progress)
+            return await app.reload(progress, voices_only)
         case requests.Pause() | requests.Resume():
             await app.set_paused(isinstance(request, requests.Pause))
 

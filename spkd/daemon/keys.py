@@ -4,7 +4,7 @@ import fcntl
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Literal
 
 import msgspec
@@ -30,6 +30,12 @@ class Keys(msgspec.Struct):
     public_key: Key
     secret_key: Key
     nodes: dict[Key, Node]  # by public key; their secret keys are never kept
+
+    def __post_init__(self) -> None:
+        with suppress(zmq.ZMQError):
+            if zmq.curve_public(self.secret_key.encode()) == self.public_key.encode():
+                return
+        raise ValueError("the keys are not a pair")
 
 
 class Keyring:

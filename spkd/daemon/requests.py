@@ -15,7 +15,7 @@ class GetStatus(Message, tag="status"):
 
 
 class Reload(Message, tag="reload"):
-    pass
+    voices_only: bool = False
 
 
 class Pause(Message, tag="pause"):

@@ -11,7 +11,8 @@ from typing import Literal
 import numpy as np
 
 from spkd.api import Voices
-from spkd.daemon.address import METRICS_PORT, NODE_PORT, Address
+from spkd.doctor.startup import check_startup
+from spkd.settings import load_settings
 from spkd.voices.checks import SHORT_VOICE_S
 from spkd.voices.database import verify
 from spkd.voices.store import open_store, store_path
@@ -40,6 +41,7 @@ def diagnose(mic: str | None = None) -> Iterator[Finding]:
     """`mic` names a microphone to try, in place of the configured one."""
     try:
         voices = Voices(mic=mic)
+        _ = voices.settings
     except SpkdError as error:
         yield Finding("config", "fault", str(error))
         return  # Everything else depends on the settings.
@@ -58,10 +60,12 @@ def diagnose(mic: str | None = None) -> Iterator[Finding]:
 
 
 def _config(voices: Voices) -> Verdict:
-    settings, path = voices.settings, voices.settings.home.config
-    for address, port in ((settings.listen, NODE_PORT), (settings.metrics, METRICS_PORT)):
-        if address:
-            Address.parse(address, port)
+    if voices.is_remote:
+        if os.access(voices.home.config, os.R_OK):
+            load_settings(voices.home)
+        return "ok", "`sudo -u spkd spkd doctor` checks the system daemon's keys and addresses too"
+    check_startup(voices.settings, voices.home.is_served())
+    path = voices.home.config
     return "ok", str(path) if path.exists() else f"the defaults, since there is no {path}"
 
 
@@ -71,7 +75,7 @@ def _store(voices: Voices) -> Verdict:
         verify(path)
         for speaker in speakers:
             with open_store(voices.home) as store:
-                store.audio(speaker.name)  # Reading it checks it.
+                store.audio(speaker.name)  # Reading verifies the checksums.
         if path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
             return "fault", f"others have access to the voices; run `chmod 600 {path}`"
     if not speakers:

@@ -1,6 +1,6 @@
 """The roster of a daemon whose files belong to another user, as the system unit's do."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import msgspec
@@ -28,7 +28,7 @@ T = TypeVar("T")
 class RemoteRoster:
     """Roster's methods, each of which the daemon runs on its own Roster before it reloads."""
 
-    def __init__(self, home: Home, settings: Settings) -> None:
+    def __init__(self, home: Home, settings: Callable[[], Settings]) -> None:
         """`settings` are this user's own, since the daemon's model is out of reach too."""
         self._control = Control(home)
         self._settings = settings
@@ -43,15 +43,16 @@ class RemoteRoster:
         return self._call(Addition, "addition", name=name, index=index)
 
     def recogniser(self, progress: Progress | None = None) -> Recogniser:
-        """Built in memory, so that no copy of a voice outlives its being forgotten."""
-        engine, speakers, voices = engine_for(self._settings), self.speakers(), list[Voice]()
+        """Built in memory, so that no copy of a voice is left when it is forgotten."""
+        settings = self._settings()
+        engine, speakers, voices = engine_for(settings), self.speakers(), list[Voice]()
         for speaker in speakers:
             if progress:
                 progress(len(voices), len(speakers))
             additions = (self.addition(speaker.name, i) for i in range(speaker.additions))
             audio = [r.samples() for addition in additions for r in addition.recordings]
             voices.append(Voice(speaker.name, engine.voiceprint(audio), speaker.speech_s))
-        return recogniser_of(voices, self._settings)
+        return recogniser_of(voices, settings)
 
     def enroll(self, name: str, recordings: list[Recording]) -> Enrolment:
         return self._call(Enrolment, "enroll", name=name, recordings=recordings)

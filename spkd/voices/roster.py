@@ -1,4 +1,4 @@
-"""The one path by which voices are written, whether a command or the daemon asks."""
+"""Every change to the enrolled voices, whether a command or the daemon asks for it."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -29,6 +29,7 @@ from spkd.voices.records import (
 from spkd.voices.store import Store, open_store, store_path
 from spkd.voices.voiceprints import Progress, load_recogniser
 from spkd_client.errors import SpkdError
+from spkd_client.home import Home
 
 
 class Roster:
@@ -37,32 +38,34 @@ class Roster:
     A change that is given an `expected_id` is refused if the name now stands for something else.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, home: Home, settings: Callable[[], Settings]) -> None:
+        """Only `enroll` and `recogniser` ask for the settings, so bad ones block nothing else."""
+        self._home = home
         self._settings = settings
         self.has_changed = False
         self._verified = False
-        self._judge: Recogniser | None = None
-        self._changes_unjudged = 0
+        self._recogniser: Recogniser | None = None
+        self._changes_since_loading = 0
 
     def speakers(self) -> list[Speaker]:
-        with open_store(self._settings.home) as store:
+        with open_store(self._home) as store:
             return store.speakers()
 
     def speaker(self, name: str) -> Speaker:
-        with open_store(self._settings.home) as store:
+        with open_store(self._home) as store:
             return store.speaker(name)
 
     def addition(self, name: str, index: int) -> Addition:
         """One of a speaker's additions, counted from 0 and the oldest."""
-        with open_store(self._settings.home) as store:
+        with open_store(self._home) as store:
             if not 0 <= index < store.speaker(name).additions:
                 raise SpkdError(f"{name} has no addition {index}; list the speakers again")
             return store.addition(store.addition_ids(name)[index])
 
     def recogniser(self, progress: Progress | None = None) -> Recogniser:
-        self._judge = load_recogniser(self._settings, progress)
-        self._changes_unjudged = 0
-        return self._judge
+        self._recogniser = load_recogniser(self._settings(), progress)
+        self._changes_since_loading = 0
+        return self._recogniser
 
     def enroll(
         self,
@@ -81,19 +84,19 @@ class Roster:
             raise SpkdError(f"there is no audio of {name}; give at least one recording")
         _check_size(name, recordings)
         self._verify()
-        with open_store(self._settings.home) as store:
+        with open_store(self._home) as store:
             _check_speaker(store, name, expected_id)
             earlier, recordings = store.find(name), store.unseen(name, recordings)
         if earlier and not recordings:
             return Enrolment(earlier.name, 0.0, earlier.speech_s, [], earlier.id, None)
-        verdict = review(recordings, earlier, self._recent_recogniser())
+        reviewed = review(recordings, earlier, self._recent_recogniser())
         with self._writing() as store:
             _check_speaker(store, name, expected_id)
-            added_s = _add(store, Profile(name), Addition(int(time.time()), verdict.usable))
+            added_s = _add(store, Profile(name), Addition(int(time.time()), reviewed.usable))
             now = store.speaker(name)
             before_commit()
         addition = now.last_addition if added_s else None
-        return Enrolment(now.name, added_s, now.speech_s, verdict.advice, now.id, addition)
+        return Enrolment(now.name, added_s, now.speech_s, reviewed.advice, now.id, addition)
 
     def import_voices(
         self,
@@ -156,20 +159,20 @@ class Roster:
     @contextmanager
     def _writing(self) -> Iterator[Store]:
         self._verify()
-        with open_store(self._settings.home, write=True) as store:
+        with open_store(self._home, write=True) as store:
             yield store
             self.has_changed = True
-        self._changes_unjudged += 1
+        self._changes_since_loading += 1
 
     def _verify(self) -> None:
         if not self._verified:
-            verify(store_path(self._settings.home))
+            verify(store_path(self._home))
             self._verified = True
 
     def _recent_recogniser(self) -> Recogniser:
-        """For advice. It may lag a large roster by 2%, so that a folder takes linear time."""
-        if self._judge and self._changes_unjudged <= len(self._judge.names) // 50:
-            return self._judge
+        """For advice. It may miss 2% of a large roster, so enrolling a folder takes linear time."""
+        if self._recogniser and self._changes_since_loading <= len(self._recogniser.names) // 50:
+            return self._recogniser
         return self.recogniser()
 
 

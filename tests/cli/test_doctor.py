@@ -1,10 +1,13 @@
 import json
+import socket
 
 import pytest
 
 from spkd import SpkdError
+from spkd.daemon.keys import Keyring
+from spkd_client.home import Home
 from tests.command import finish, run, start
-from tests.running import Daemon
+from tests.running import Daemon, free_port
 from tests.virtual_mic import VirtualMic
 
 
@@ -36,6 +39,28 @@ def test_a_misspelt_setting_is_found(home):
     assert 'did you mean "engine"' in fault_in("config")
 
 
+@pytest.mark.parametrize(
+    ("config", "spoil_keys"),
+    [
+        ('audio = "tcp://0.0.0.0:{free}"', None),
+        ('events = "udp://127.0.0.1:{free}"', None),
+        ('audio = "ipc://{home}/missing/audio"', None),
+        ('audio = "tcp://127.0.0.1:{free}"\nmetrics = "{free}"', None),
+        ('metrics = "{taken}"', None),
+        ('listen = "127.0.0.1:{free}"', lambda text, keys: text[:-9]),
+        ('listen = "127.0.0.1:{free}"', lambda text, keys: text.replace(keys.secret_key, "#" * 40)),
+    ],
+)
+def test_whatever_stops_serve_is_found_in_the_same_words(home, config, spoil_keys):
+    if spoil_keys:
+        keys, path = Keyring(Home.find()).keys(), home / "keys.json"
+        path.write_text(spoil_keys(path.read_text(), keys))
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        config = config.format(home=home, free=free_port(), taken=other.getsockname()[1])
+        (home / "config.toml").write_text(config)
+        assert fault_in("config") in finish(start("serve")).refusal
+
+
 def test_a_store_that_others_can_read_is_found(enrolled):
     (enrolled / "voices.db").chmod(0o644)
     assert "chmod 600" in fault_in("store")
@@ -59,8 +84,11 @@ def test_a_home_too_deep_for_sockets_is_found(home, monkeypatch):
 
 
 def test_a_daemon_is_healthy_until_a_reload_fails(enrolled):
+    own_addresses = f'metrics = "{free_port()}"\naudio = "ipc://{enrolled}/more"'
+    (enrolled / "config.toml").write_text(own_addresses)
     with Daemon(enrolled) as daemon:
-        assert [doctor()[part][0] for part in ("store", "sockets")] == ["ok", "ok"]
+        found = doctor()
+        assert [found[part][0] for part in ("config", "store", "sockets")] == ["ok"] * 3
         (enrolled / "config.toml").write_text("oops")
         with pytest.raises(SpkdError):
             daemon.control.reload()

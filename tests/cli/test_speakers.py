@@ -43,3 +43,17 @@ def test_forgetting_needs_a_yes(enrolled):
         assert names() == left
     os.close(keyboard)
     os.close(terminal)
+
+
+def test_a_mistake_in_the_settings_blocks_only_what_needs_them(daemon, tmp_path):
+    daemon.home.config.write_text("wrong_nmes = 0.1")
+    for words in (
+        ["export", tmp_path / "all.zip"],
+        ["undo", "Linda"],
+        ["import", tmp_path / "all.zip"],
+        ["rename", "John", "Jack"],
+        ["forget", "Jack", "--yes"],
+    ):
+        assert run("speakers", *words).status == 0
+    assert names() == ["Linda"] and daemon.control.status()["speakers"] == 1
+    assert "wrong_nmes" in run("enroll", "Cori", demo.enrolment("Cori")).refusal

@@ -12,9 +12,8 @@ import pytest
 
 from spkd import Voices, demo
 from spkd.dsp import RATE
-from spkd.settings import load_settings
+from spkd.model_files.loading import load_engine
 from spkd.voices.records import ENOUGH_SPEECH_S, Recording
-from spkd.voices.roster import Roster
 from spkd_client import Refusal, wire
 from spkd_client.audiofile import read_audio
 from tests import clips
@@ -28,7 +27,7 @@ def names(daemon):
 
 
 def test_sighup_takes_up_voices_and_settings(daemon):
-    Roster(load_settings()).enroll("Cori", [Recording.of(clips.enrolment("Cori"), "a file")])
+    Voices().roster().enroll("Cori", [Recording.of(clips.enrolment("Cori"), "a file")])
     daemon.home.config.write_text('log_level = "error"\nmetrics = "9753"')
     assert named(daemon, "Cori") is None
     with daemon.subscriber(["status"]) as events:
@@ -103,8 +102,9 @@ def test_a_late_end_does_not_get_a_forgotten_name(daemon):
 
 
 def test_a_forgotten_voice_goes_even_if_the_reload_fails(daemon):
-    daemon.home.config.write_text('model = "missing.onnx"')
-    assert "missing.onnx" in run("speakers", "forget", "John", "--yes").refusal
+    (folder := daemon.home.data / "calibrations").mkdir()
+    (folder / f"{load_engine('gmm').identity}.calibration.npz").write_text("damaged")
+    assert "calibration.npz" in run("speakers", "forget", "John", "--yes").refusal
     assert (named(daemon, "John"), named(daemon, "Linda")) == (None, "Linda")
 
 
