@@ -1,18 +1,24 @@
 """`spkd enroll`"""
 
 import os
+import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from spkd.cli.model import pull
 from spkd.cli.options import complete_name, open_voices, ready_recogniser
 from spkd.cli.progress import progress_bar
 from spkd_client.cli.options import FOLDER, channel_option, mic_option
 from spkd_client.cli.program import examples, remark, say
+from spkd_client.errors import SpkdError
 
 if TYPE_CHECKING:
     from spkd.api import Enrolment, Voices
+
+_THE_MODEL = "a 28 MB model that knows people far better on other days, rooms and microphones"
 
 
 @click.command(
@@ -60,7 +66,10 @@ def enroll(
     from spkd.cli.recording import enroll_from_microphone, enroll_from_stream, enroll_guest
     from spkd.voices.names import clean_name
 
-    name = None if name is None else clean_name(name)  # before anyone talks for half a minute
+    name = None if name is None else clean_name(name)  # so that it fails before anyone talks
+    recommends_model = _is_first_without_a_model(open_voices())
+    if recommends_model and sys.stdin.isatty() and sys.stderr.isatty():
+        recommends_model = not _offer_model()
     voices = open_voices(mic=mic)
     _build_voiceprints(voices)
     complete = True
@@ -78,10 +87,34 @@ def enroll(
     _build_voiceprints(voices)
     if not complete:
         raise click.exceptions.Exit(1)
+    if recommends_model:
+        remark(f"Tip: `spkd model pull` downloads {_THE_MODEL}. Nobody needs to enroll again.")
+
+
+def _is_first_without_a_model(voices: "Voices") -> bool:
+    """False too if the settings name another engine, since a model would then go unused."""
+    from spkd.settings import load_settings
+
+    if voices.is_remote or voices.settings.model or voices.speakers():
+        return False
+    return load_settings(voices.home, model="any.onnx").engine == "neural"
+
+
+def _offer_model() -> bool:
+    """Whether it was installed. Without it, the enrollment goes on with the built-in engine."""
+    remark(f"The recommended engine needs {_THE_MODEL}.")
+    if not click.confirm("Download it from huggingface.co now?", default=True, err=True):
+        return False
+    try:
+        click.get_current_context().invoke(pull)
+    except SpkdError as error:
+        remark(f"spkd: {error}")
+        return False
+    return True
 
 
 def _enroll_folder(voices: "Voices", folder: Path, channel: int | None) -> bool:
-    """Whether anyone was enrolled and nobody refused. A subfolder without audio is a stray."""
+    """Whether someone was enrolled and nobody refused. A subfolder without audio is skipped."""
     from spkd.api import Enrolment
     from spkd.voices.files import NoAudioError
 
@@ -107,6 +140,8 @@ def _report(enrolment: "Enrolment") -> None:
         say(f"Added {added_s:.0f} s of speech to {name}, who now has {speech_s:.0f} s.")
     for advice in enrolment.advice:
         remark(f"  advice: {advice}")
+    if any("undo" in advice for advice in enrolment.advice):
+        remark(f"  To undo it: spkd speakers undo {shlex.quote(name)}")
 
 
 def _build_voiceprints(voices: "Voices") -> None:

@@ -87,12 +87,12 @@ def _on_likeness(
     if answer.speaker:
         yield (
             f"sounds like {answer.speaker}, who is enrolled; if that is who it is, undo this "
-            "(`spkd speakers undo`) and enroll it under that name"
+            "and enroll it under that name"
         )
     elif earlier and answer.state == "unknown":
         yield (
             f"does not sound like the earlier audio of {earlier.name}; a new room or microphone "
-            "can cause that, but if it is someone else, undo this (`spkd speakers undo`)"
+            "can cause that, but if it is someone else, undo this"
         )
 
 

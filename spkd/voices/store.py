@@ -68,7 +68,7 @@ class Store:
         if found := self.find(name):
             return found
         names = (speaker.name for speaker in self.speakers())
-        remedy = suggestion(name, names) or "see `spkd speakers list`"
+        remedy = suggestion(name, names) or "check the list of speakers"
         raise SpkdError(f'nobody is enrolled as "{name}"; {remedy}')
 
     def inventories(self) -> list[Inventory]:

@@ -98,6 +98,8 @@ def test_someone_elses_audio_is_pointed_out_and_can_be_undone(enrolled, tmp_path
     before = run("identify", "--json", clip).objects
     done = enroll("Linda", clips.talk("Cori", 5), tmp_path)
     assert done.status == 0 and "does not sound like the earlier audio of Linda" in done.err
+    (advice,) = (line for line in done.err.splitlines() if "advice:" in line)
+    assert "spkd" not in advice and "spkd speakers undo Linda" in done.err  # The page shows advice.
     assert run("identify", "--json", clip).objects != before
     assert run("speakers", "undo", "linda").status == 0
     assert run("identify", "--json", clip).objects == before

@@ -2,10 +2,13 @@
 
 import hashlib
 import os
+import pty
 import shutil
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -63,11 +66,33 @@ def hub():
         server.shutdown()
 
 
-def pull(hub, sha256=RECOMMENDED.sha256):
-    command = [sys.executable, "-c", PULL, "model", "pull", sha256]
+def with_hub(hub, words, sha256, **options):
     env = hub.env | {"SPKD_HOME": os.environ["SPKD_HOME"]}
-    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+    done = subprocess.run([sys.executable, "-c", PULL, *words, sha256], env=env, **options)
     return Outcome(done.returncode, done.stdout, done.stderr)
+
+
+def pull(hub, sha256=RECOMMENDED.sha256):
+    return with_hub(hub, ["model", "pull"], sha256)
+
+
+def enroll_on_a_terminal(hub, name, typed):
+    """Enroll successfully, and return what the terminal showed."""
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, typed)
+    words = ["enroll", name, demo.sentences(name)[0]]
+    sha256 = hashlib.sha256(hub.content or b"").hexdigest()
+    with ThreadPoolExecutor() as pool:
+        done = pool.submit(with_hub, hub, words, sha256, stdin=terminal, stderr=terminal)
+        done.add_done_callback(lambda _: os.close(terminal))
+        shown = b""
+        with suppress(OSError):  # how a terminal's output ends
+            while more := os.read(keyboard, 4096):
+                shown += more
+    os.close(keyboard)
+    assert f"Enrolled {name}" in done.result().out, shown
+    return shown.decode()
 
 
 def in_use():
@@ -139,6 +164,32 @@ def test_a_failed_copy_is_reported_and_choosing_the_model_tries_again(john, tiny
     assert "no 8-bit copy" in run("identify", demo.sentences("John")[1]).err
     assert run("model", "use", "tiny").status == 0
     assert "no 8-bit copy" not in finish(start("identify", demo.sentences("John")[1])).err
+
+
+def test_the_first_enrollment_on_a_terminal_offers_the_model(home, hub, tiny):
+    hub.content = tiny.read_bytes()
+    assert "Download it" in enroll_on_a_terminal(hub, "John", b"y\n")
+    assert in_use() == {RECOMMENDED.name: True}
+
+
+def test_a_failed_download_does_not_stop_the_enrollment(home, hub):
+    assert "cannot download" in enroll_on_a_terminal(hub, "John", b"y\n")
+
+
+def test_a_declined_model_is_neither_fetched_nor_offered_again(home, hub):
+    assert "spkd model pull" in enroll_on_a_terminal(hub, "John", b"n\n")
+    assert "model" not in enroll_on_a_terminal(hub, "Cori", b"y\n")
+    assert not hub.requests
+
+
+def test_no_model_is_offered_to_someone_who_chose_an_engine(home, hub):
+    (home / "config.toml").write_text('engine = "gmm"')
+    assert "model" not in enroll_on_a_terminal(hub, "John", b"y\n")
+
+
+def test_without_a_terminal_the_model_is_only_mentioned(home, hub):
+    done = with_hub(hub, ["enroll", "John", demo.sentences("John")[0]], "", input="y\n")
+    assert done.status == 0 and "spkd model pull" in done.err and not hub.requests
 
 
 def test_a_download_with_the_wrong_hash_is_discarded(home, hub):
