@@ -7,7 +7,6 @@ import msgspec
 
 from spkd_client import limits
 from spkd_client.errors import SpkdError
-from spkd_client.messages import Audio, End, Error, Ping
 from spkd_client.messages import Fields as Fields
 from spkd_client.messages import Format as Format
 
@@ -27,40 +26,8 @@ class Refusal(SpkdError):
         self.code = code
         self.stream = stream
 
-    def encode(self) -> bytes:
-        return encode(Error(self.code, str(self), self.stream))
-
 
 encode = msgspec.msgpack.encode
-
-# A typed decoder skips unknown fields without building them, so no message unpacks to more
-# than its own size.
-_decoder = msgspec.msgpack.Decoder(Audio | End | Ping)
-
-
-class _Addressed(msgspec.Struct):
-    stream: str
-
-
-def decode(data: bytes | memoryview) -> Audio | End | Ping:
-    """Read a sender's message, or raise the Refusal that answers it."""
-    if len(data) > limits.MAX_MESSAGE_BYTES:
-        reason = f"a message is at most {limits.MAX_MESSAGE_BYTES} bytes: send smaller pieces"
-        raise Refusal("too_large", reason, _stream_of(data))
-    try:
-        message: Audio | End | Ping = _decoder.decode(data)
-    except (ValueError, RecursionError) as error:
-        reason = f"not a version {VERSION} message: {str(error)[:200]}"
-        raise Refusal("bad_message", reason, _stream_of(data)) from None
-    return message
-
-
-def _stream_of(data: bytes | memoryview) -> str | None:
-    """Whom a faulty message came from, if that much of it is sound."""
-    try:
-        return check_stream_name(msgspec.msgpack.decode(data, type=_Addressed).stream)
-    except (ValueError, RecursionError, Refusal):
-        return None
 
 
 def check_stream_name(name: str) -> str:

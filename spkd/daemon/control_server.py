@@ -12,6 +12,7 @@ from spkd.daemon.logs import log
 from spkd.daemon.requests import Request
 from spkd_client import limits, wire
 from spkd_client.errors import SpkdError
+from spkd_client.messages import Error
 from spkd_client.wire import Refusal
 
 MAX_CALLS = 512  # at once; a command or a page makes one or two
@@ -46,7 +47,7 @@ async def serving_control(listener: socket.socket, handle: Handler) -> AsyncIter
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if len(calls) >= MAX_CALLS:
             reason = f"the daemon is serving its limit of {MAX_CALLS} requests: try again"
-            writer.write(Refusal("busy", reason).encode())
+            writer.write(wire.encode(Error("busy", reason)))
             writer.close()
             return
         calls.add(call := asyncio.create_task(_serve_request(reader, writer, handle)))
@@ -71,12 +72,12 @@ async def _serve_request(
     except (EOFError, ConnectionError, TimeoutError):
         pass  # Commands connect and leave, just to see whether the daemon runs.
     except Refusal as refusal:
-        writer.write(refusal.encode())
+        writer.write(wire.encode(Error(refusal.code, str(refusal), refusal.stream)))
     except (SpkdError, OSError) as error:
-        writer.write(Refusal("refused", str(error)).encode())
+        writer.write(wire.encode(Error("refused", str(error))))
     except Exception:
         log.exception("request failed")
-        writer.write(Refusal("internal", "the daemon failed at this: see its log").encode())
+        writer.write(wire.encode(Error("internal", "the daemon failed at this: see its log")))
     finally:
         writer.close()
     with suppress(ConnectionError):

@@ -4,6 +4,7 @@ They are bound here and not by ZeroMQ, which would silently replace a path that 
 its mode to the umask, and release a port asynchronously.
 """
 
+import errno
 import fcntl
 import ipaddress
 import os
@@ -20,6 +21,10 @@ from spkd_client.errors import SpkdError
 from spkd_client.home import Home, is_listening
 
 _MAX_PATH_BYTES = 107
+
+
+class InUse(SpkdError):
+    """Some process is listening there already."""
 
 
 @contextmanager
@@ -60,14 +65,21 @@ def local_listener(endpoint: str, home: Home) -> AbstractContextManager[socket.s
     raise SpkdError(f"{endpoint!r} is not a local endpoint: use ipc://PATH or tcp://127.0.0.1:PORT")
 
 
-@contextmanager
-def unix_listener(path: Path, home: Home) -> Iterator[socket.socket]:
+def check_path(path: Path) -> None:
+    """Raise unless a socket can be bound there. One that a dead process left can be replaced."""
     if len(os.fsencode(path)) > _MAX_PATH_BYTES:
         raise SpkdError(
             f"{path} is too long for a socket (over {_MAX_PATH_BYTES} bytes): use a shorter path"
         )
-    if path.exists() and (not path.is_socket() or is_listening(path)):
-        raise SpkdError(f"{path} is in use, by a file or another program: choose another path")
+    if path.exists() and not path.is_socket():
+        raise SpkdError(f"{path} is in use by a file: choose another path")
+    if is_listening(path):
+        raise InUse(f"{path} is in use by another program: choose another path")
+
+
+@contextmanager
+def unix_listener(path: Path, home: Home) -> Iterator[socket.socket]:
+    check_path(path)
     path.unlink(missing_ok=True)
     with socket.socket(socket.AF_UNIX) as listener:
         with _explaining(path):
@@ -106,4 +118,5 @@ def _explaining(place: object) -> Iterator[None]:
         yield
     except OSError as error:
         cause = (error.strerror or str(error)).partition(" (while")[0]
-        raise SpkdError(f"cannot listen on {place} ({cause}): choose another address") from None
+        kind = InUse if error.errno == errno.EADDRINUSE else SpkdError
+        raise kind(f"cannot listen on {place} ({cause}): choose another address") from None

@@ -15,6 +15,7 @@ from typing import Any
 from spkd.daemon import memory, sd_notify
 from spkd.daemon.application import Application, build_recogniser
 from spkd.daemon.control_server import serving_control
+from spkd.daemon.endpoints import open_endpoints
 from spkd.daemon.handlers import handle
 from spkd.daemon.listeners import claim, unix_listener
 from spkd.daemon.log_output import nonblocking_stderr
@@ -59,10 +60,11 @@ async def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> N
             # finds a daemon to notify. The others come after, or audio would queue up in them.
             control = cleanup.enter_context(unix_listener(settings.home.control, settings.home))
             recogniser = await memory.large_job(partial(build_recogniser, settings, stopping))
-            sockets = Sockets(settings, cleanup, wake.set)
+            listeners = open_endpoints(settings, cleanup)
+            sockets = Sockets(settings, listeners, cleanup, wake.set)
             app = Application(settings, read_settings, recogniser, sockets, wake, stopping)
             del recogniser  # or it would outlive every reload
-            await _run(app, control, stopping, hangup)
+            await _run(app, control, listeners["metrics"], stopping, hangup)
     except SpkdError:
         if not stopping.is_set():
             raise
@@ -74,13 +76,17 @@ async def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> N
 
 
 async def _run(
-    app: Application, control: socket.socket, stopping: asyncio.Event, hangup: asyncio.Event
+    app: Application,
+    control: socket.socket,
+    metrics: list[socket.socket],
+    stopping: asyncio.Event,
+    hangup: asyncio.Event,
 ) -> None:
     async with AsyncExitStack() as cleanup:
-        if app.settings.metrics:
+        for listener in metrics:
             from spkd.daemon.metrics import serving_metrics  # most daemons need no web server
 
-            cleanup.enter_context(serving_metrics(app.settings.metrics, app.status))
+            cleanup.enter_context(serving_metrics(listener, app.status))
         cleanup.push_async_callback(app.microphone.use, None)
         gc.freeze()  # Collections need not visit the libraries, which would take tens of ms.
         gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)

@@ -14,8 +14,6 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.exposition import ThreadingWSGIServer
 from prometheus_client.registry import Collector
 
-from spkd.daemon.address import METRICS_PORT, Address
-from spkd.daemon.listeners import tcp_listener
 from spkd_client.wire import Fields
 
 MAX_SCRAPES = 64  # connections at once
@@ -28,18 +26,16 @@ _PER_STREAM = {
 
 
 @contextmanager
-def serving_metrics(where: str, status: Callable[[], Fields]) -> Iterator[None]:
-    address = Address.parse(where, METRICS_PORT)
+def serving_metrics(listener: socket.socket, status: Callable[[], Fields]) -> Iterator[None]:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
     registry.register(_StatusCollector(status))
-    with tcp_listener(address) as listener:
-        server = _Server(listener, make_wsgi_app(registry))
-        threading.Thread(target=server.serve_forever, name="metrics", daemon=True).start()
-        try:
-            yield
-        finally:
-            server.shutdown()
+    server = _Server(listener, make_wsgi_app(registry))
+    threading.Thread(target=server.serve_forever, name="metrics", daemon=True).start()
+    try:
+        yield
+    finally:
+        server.shutdown()
 
 
 class _Handler(WSGIRequestHandler):

@@ -8,6 +8,7 @@ import zmq
 
 from spkd.daemon.authenticator import Authenticator
 from spkd.daemon.logs import throttled
+from spkd.daemon.message_reader import read_message
 from spkd.daemon.run import Source
 from spkd.daemon.streams import Streams
 from spkd.daemon.watched_socket import Options, WatchedSocket
@@ -74,7 +75,7 @@ class Receiver:
                 self._in_refused_message = True
                 raise Refusal("bad_message", "a message is a single frame: send it from a DEALER")
             node = self._authenticator.node_of(frame) if self._authenticator else None
-            message = wire.decode(frame.buffer)
+            message = read_message(frame.buffer)
             if isinstance(message, Ping):
                 self._reply(connection, _PONG)
                 return

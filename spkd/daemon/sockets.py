@@ -10,8 +10,8 @@ import zmq
 from spkd.daemon import publisher, receiver
 from spkd.daemon.address import NODE_PORT, Address
 from spkd.daemon.authenticator import AUDIO, EVENTS, Authenticator
+from spkd.daemon.endpoints import Listeners
 from spkd.daemon.keys import Keyring, Keys
-from spkd.daemon.listeners import local_listener, tcp_listener
 from spkd.daemon.watched_socket import Options, WatchedSocket
 from spkd.settings import Settings
 
@@ -33,19 +33,23 @@ def zmq_context() -> Iterator[zmq.Context[zmq.Socket[bytes]]]:
 class Sockets:
     """`cleanup` closes them, and `on_traffic` is called when any may have a message."""
 
-    def __init__(self, settings: Settings, cleanup: ExitStack, on_traffic: Callable[[], None]):
-        home = self._home = settings.home
+    def __init__(
+        self,
+        settings: Settings,
+        listeners: Listeners,
+        cleanup: ExitStack,
+        on_traffic: Callable[[], None],
+    ) -> None:
         self._cleanup = cleanup
         self._on_traffic = on_traffic
         self._context = cleanup.enter_context(zmq_context())
-        audio = self._open(zmq.ROUTER, self._local(home.audio, settings.audio), receiver.OPTIONS)
-        events = self._open(zmq.XPUB, self._local(home.events, settings.events), publisher.OPTIONS)
+        audio = self._open(zmq.ROUTER, listeners["audio"], receiver.OPTIONS)
         self.audio: list[tuple[WatchedSocket, Authenticator | None]] = [(audio, None)]
-        self.events = [events]
+        self.events = [self._open(zmq.XPUB, listeners["events"], publisher.OPTIONS)]
         self.address = Address.parse(settings.listen, NODE_PORT) if settings.listen else None
         self._authenticator: Authenticator | None = None
         if self.address:
-            self._open_network(self.address)
+            self._open_network(listeners, Keyring(settings.home).keys())
 
     def admit(self, keys: Keys) -> None:
         """From now on let in these keys only, on connections that are open too."""
@@ -60,23 +64,13 @@ class Sockets:
             self.events[-1].reopen(_events_options(self._authenticator))
         self._on_traffic()
 
-    def _open_network(self, address: Address) -> None:
-        audio = self._cleanup.enter_context(tcp_listener(address))
-        events = self._cleanup.enter_context(tcp_listener(address.for_events))
-        self._authenticator = authenticator = Authenticator(
-            self._context, Keyring(self._home).keys()
-        )
+    def _open_network(self, listeners: Listeners, keys: Keys) -> None:
+        self._authenticator = authenticator = Authenticator(self._context, keys)
         self._cleanup.callback(authenticator.close)
-        self.audio.append(
-            (self._open(zmq.ROUTER, [audio], _audio_options(authenticator)), authenticator)
-        )
-        self.events.append(self._open(zmq.XPUB, [events], _events_options(authenticator)))
-
-    def _local(self, usual: str, extra: str | None) -> list[socket.socket]:
-        return [
-            self._cleanup.enter_context(local_listener(endpoint, self._home))
-            for endpoint in dict.fromkeys([usual, extra or usual])
-        ]
+        audio = self._open(zmq.ROUTER, listeners["network audio"], _audio_options(authenticator))
+        events = self._open(zmq.XPUB, listeners["network events"], _events_options(authenticator))
+        self.audio.append((audio, authenticator))
+        self.events.append(events)
 
     def _open(self, kind: int, listeners: list[socket.socket], options: Options) -> WatchedSocket:
         watched = WatchedSocket(self._context, kind, listeners, options, self._on_traffic)

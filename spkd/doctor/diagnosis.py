@@ -11,7 +11,9 @@ from typing import Literal
 import numpy as np
 
 from spkd.api import Voices
-from spkd.doctor.startup import check_startup
+from spkd.daemon.endpoints import try_endpoints
+from spkd.daemon.keys import Keyring
+from spkd.daemon.listeners import check_path
 from spkd.settings import load_settings
 from spkd.voices.checks import SHORT_VOICE_S
 from spkd.voices.database import verify
@@ -26,8 +28,6 @@ from spkd_client.subscriber import Subscriber
 
 State = Literal["ok", "advice", "fault"]
 Verdict = tuple[State, str]
-
-_MAX_SOCKET_PATH = 107  # bytes, on Linux
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,9 @@ def _config(voices: Voices) -> Verdict:
         if os.access(voices.home.config, os.R_OK):
             load_settings(voices.home)
         return "ok", "`sudo -u spkd spkd doctor` checks the system daemon's keys and addresses too"
-    check_startup(voices.settings, voices.home.is_served())
+    try_endpoints(voices.settings)
+    if voices.settings.listen:
+        Keyring(voices.home).nodes()  # reads the key file, without making one
     path = voices.home.config
     return "ok", str(path) if path.exists() else f"the defaults, since there is no {path}"
 
@@ -130,9 +132,9 @@ def _daemons_microphone(device: str, state: str, reason: str | None) -> Verdict:
 
 def _sockets(voices: Voices) -> Verdict:
     home = voices.home
-    if len(os.fsencode(home.control)) > _MAX_SOCKET_PATH:
-        return "fault", f"{home.runtime} is too long a path for sockets; shorten SPKD_HOME"
     if not home.is_served():
+        for name in ("control", "audio", "events"):
+            check_path(home.runtime / name)
         return "advice", "no daemon is running; start `spkd serve`, or `spkd service install`"
     status = Control(home).status()
     with Sender("doctor", home=home) as sender, Subscriber(["status"], home=home) as subscriber:

@@ -11,6 +11,7 @@ import zmq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from spkd.daemon.message_reader import read_message
 from spkd_client import limits, wire
 from tests import clips
 from tests.daemon.peers import TENTH, Peer, audio, end, heard, messages, named, story
@@ -126,17 +127,17 @@ def test_a_huge_message_loses_its_connection_unread(shared):
 @settings(max_examples=300)
 def test_the_reader_gives_a_sound_message_or_a_refusal(data):
     try:
-        message = wire.decode(data)
+        message = read_message(data)
     except wire.Refusal as refusal:
-        assert wire.unpack(refusal.encode())["code"] == "bad_message"
+        assert refusal.code == "bad_message"
     else:
-        assert wire.decode(wire.encode(message)) == message
+        assert read_message(wire.encode(message)) == message
 
 
 def test_a_message_unpacks_to_little_more_than_its_size():
     data = msgpack.packb(audio("a", extra=[[]] * 10**6))
     tracemalloc.start()
-    wire.decode(data)
+    read_message(data)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < len(data)
