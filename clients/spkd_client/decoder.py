@@ -43,7 +43,7 @@ class Decoder:
         self._tag_end = 0  # of the last tag among the packets
 
     def lost_s(self, more_bad_bytes: int = 0) -> float:
-        """So far: by the timestamps, unless the bytes that were no use show that they miss much."""
+        """The loss so far: by the timestamps, unless the undecoded bytes suggest much more."""
         tracks = self._tracks.values()
         timed_s = max(track.lost_s + self._unknown_tracks * track.end_s for track in tracks)
         timed_s += self._cut_off_s if self._cut_off_s > _ROUNDING_S else 0
@@ -79,7 +79,7 @@ class Decoder:
     def _demux(self) -> Iterator[av.Packet[Any]]:
         """Every packet that can be found, going on after damage as a player does."""
         skips_silently = self._format in ("aac", "matroska", "ogg")
-        # Otherwise the skipped bytes may be an index or a picture, and only a gap will tell.
+        # Elsewhere skipped bytes may be an index or a picture, so only a gap proves a loss.
         holds_only_audio = self._format != "matroska" and len(self._container.streams) == 1
         end = retries = failed_at = 0
         while retries < _MAX_RETRIES:
@@ -88,6 +88,8 @@ class Decoder:
                     if (start := packet.pos) is not None:
                         if retries or (skips_silently and end and start - end > _OVERHEAD_BYTES):
                             self._mark_damage(start - end if holds_only_audio else 0)
+                        elif self._format == "ogg" and not end and holds_only_audio:
+                            self._check_ogg_start(start)
                         end, retries = (start if start > end else end) + packet.size, 0
                     self._good_bytes += packet.size
                     yield packet
@@ -97,6 +99,14 @@ class Decoder:
                 failed_at = self._file.tell()
         if retries or (skips_silently and not self._claimed_s):
             self._mark_damage(final_size(self._file) - end - _OVERHEAD_BYTES)
+
+    def _check_ogg_start(self, first_packet_at: int) -> None:
+        """Without its first pages, a file looks like a capture of a broadcast, but for the junk."""
+        (stream,) = self._container.streams.audio
+        setup = stream.codec_context and stream.codec_context.extradata
+        headers = len(setup or b"") + len(str(stream.metadata))
+        if (junk := first_packet_at - headers) > 2 * _OVERHEAD_BYTES:
+            self._mark_damage(junk if self._origin_s > _ROUNDING_S else 0)
 
     def _decode(self, packet: av.Packet[Any], track: Track) -> None:
         try:
@@ -108,6 +118,9 @@ class Decoder:
             return
         for frame in frames:
             if not MIN_RATE <= (rate := frame.sample_rate) <= MAX_RATE:
+                if track.decoded_s:  # Damage can pass for a header.
+                    self._mark_damage(packet.size)
+                    return
                 raise SpkdError(
                     f"{self._path} is sampled at {rate} Hz; "
                     f"convert it to {MIN_RATE} to {MAX_RATE} Hz"

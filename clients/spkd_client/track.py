@@ -9,7 +9,7 @@ import numpy as np
 from spkd_client.channels import Samples
 
 _JITTER_S = 0.1  # A timestamp that is less late than this marks no gap.
-_RESYNC_S = 0.5  # The timestamps may take a frame or two to show what damage has cost.
+_RESYNC_S = 1.5  # The timestamps may take an Ogg page to show what damage has cost.
 _MAX_GAP_S = 6 * 3600  # A longer jump in the timestamps is a clock that was set, not a pause.
 
 

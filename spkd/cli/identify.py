@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from spkd.cli.options import engine_option, files_argument, hearing
+from spkd.cli.options import engine_option, file_batch, files_argument
 from spkd_client.cli.options import channel_option
 from spkd_client.cli.program import echo_json, examples, json_option
 from spkd_client.terminal import printable
@@ -23,7 +23,7 @@ def identify(
 
     Each file gets one answer, in order. For a conversation, use `spkd label`.
     """
-    with hearing(files, channel, engine) as (batch, recogniser):
+    with file_batch(files, channel, engine) as (batch, recogniser):
         for path, answer in batch.identify(recogniser):
             if as_json:
                 echo_json({"file": str(path), **asdict(answer)})

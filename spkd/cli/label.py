@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from spkd.cli.options import engine_option, files_argument, hearing
+from spkd.cli.options import engine_option, file_batch, files_argument
 from spkd_client.cli.lines import plain_lines, print_turns
 from spkd_client.cli.options import channel_option, check_one_format, format_option
 from spkd_client.cli.program import echo_json, examples, json_option
@@ -36,7 +36,7 @@ def label(
     check_one_format(as_json, turn_format)
     if turn_format == "vtt" and len(files) > 1:
         raise click.UsageError("WebVTT describes one recording, so give one file")
-    with hearing(files, channel, engine) as (batch, recogniser):
+    with file_batch(files, channel, engine) as (batch, recogniser):
         events = batch.label(recogniser)
         if turn_format:
             print_turns(events, turn_format)

@@ -80,7 +80,7 @@ def ready_recogniser(voices: "Voices") -> "Recogniser":
 
 
 @contextmanager
-def hearing(
+def file_batch(
     files: tuple[Path, ...], channel: int | None, engine: str | None
 ) -> Iterator[tuple["FileBatch", "Recogniser"]]:
     """A batch that reports a bad file, goes on with the others, and fails at the end."""

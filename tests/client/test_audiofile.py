@@ -260,9 +260,10 @@ def test_damage_is_reported_to_a_reader_that_stops_early(saved):
     assert (read_s, lost_s) == (10, pytest.approx(2, abs=0.7))
 
 
-def test_an_ogg_file_that_ends_in_zeros_is_reported(saved):
+@pytest.mark.parametrize("stretch", [(0.02, 0.3), (0.5, 1)])
+def test_damage_at_either_end_of_an_ogg_file_is_reported(stretch, saved):
     data = recordings.encode("ogg", "libopus", [(0, np.resize(SPEECH, 20 * RATE))], rate=RATE)
-    assert sum(read_with_loss(saved(recordings.zeroed(data, 0.5, 1)))) == pytest.approx(20, abs=2)
+    assert sum(read_with_loss(saved(recordings.zeroed(data, *stretch)))) == pytest.approx(20, abs=2)
 
 
 def test_what_a_stale_aiff_header_hides_is_reported(saved):
