@@ -15,19 +15,19 @@ os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 import click
 import numpy as np
 
-from benchmarks import chores, limit, peers
+from benchmarks import baselines, operations, roofline
 from benchmarks.load import MOST_LAG_S, load, most_held
-from benchmarks.stage import ENGINES, OTHER_CORE, Stage
+from benchmarks.workload import ENGINES, OTHER_CORE, Workload
 
 CURVES = {}
 
 
-def streams(stage, engine):
-    peer, build = peers.PEERS[engine]
-    costs = peers.costs_s(build(stage), stage.talk(120))
-    multiple = peers.HOP_S / costs.mean()
+def streams(workload, engine):
+    peer, build = baselines.PEERS[engine]
+    costs = baselines.costs_s(build(workload), workload.talk(120))
+    multiple = baselines.HOP_S / costs.mean()
     yield "the peer's multiple of real time", f"{multiple:.1f} ({peer})"
-    outcomes = most_held(stage, engine, lambda outcome: print(outcome, file=sys.stderr))
+    outcomes = most_held(workload, engine, lambda outcome: print(outcome, file=sys.stderr))
     one, most = outcomes[0], [outcome for outcome in outcomes if outcome.is_held][-1]
     yield "streams held", f"{most.streams} ({most.streams / multiple:.1f} times the peer)"
     yield "p99 lag there", f"{most.p99_lag_s * 1000:.0f} ms"
@@ -35,10 +35,10 @@ def streams(stage, engine):
     yield "memory for each stream", f"{(most.memory_mb - one.memory_mb) / most.streams:.2f} MB"
     CURVES[f"spkd {engine}"] = [(outcome.streams, outcome.p99_lag_s) for outcome in outcomes]
     counts = np.unique(np.geomspace(1, multiple + 2, 16).round())
-    CURVES[peer] = [(count, peers.p99_lag_s(costs, count)) for count in counts]
+    CURVES[peer] = [(count, baselines.p99_lag_s(costs, count)) for count in counts]
 
 
-def variations(stage, engine):
+def variations(workload, engine):
     count = {"gmm": 300, "neural": 20}[engine]
     cases = {
         "10 enrolled": {"speakers": 10},
@@ -47,7 +47,7 @@ def variations(stage, engine):
         "20 ms messages": {"message_s": 0.02},
     }
     for case, options in cases.items():
-        outcome = load(stage, engine, count, seconds=15, **options)
+        outcome = load(workload, engine, count, seconds=15, **options)
         yield f"CPU for each stream, {case}", f"{100 * outcome.cpu / count:.3f}% (of {count})"
 
 
@@ -56,12 +56,12 @@ PARTS = {
     for part in (
         streams,
         variations,
-        limit.arithmetic,
-        chores.daemon,
-        chores.silent_microphone,
-        chores.reload,
-        chores.enrolment,
-        chores.files,
+        roofline.arithmetic,
+        operations.daemon,
+        operations.silent_microphone,
+        operations.reload,
+        operations.enrolment,
+        operations.files,
     )
 }
 
@@ -88,13 +88,13 @@ def draw(path):
 @click.option("--plot", type=click.Path(path_type=Path), help="Draw lag against streams here.")
 def main(data, only, engines, work, plot):
     with tempfile.TemporaryDirectory() as folder:
-        stage, table = Stage(data, work or Path(folder)), defaultdict(dict)
+        workload, table = Workload(data, work or Path(folder)), defaultdict(dict)
         for engine in engines:
-            stage.home(engine, 59)
+            workload.home(engine, 59)
         os.sched_setaffinity(0, [OTHER_CORE])
         for part in only:
             for engine in engines:
-                for what, figure in PARTS[part](stage, engine):
+                for what, figure in PARTS[part](workload, engine):
                     print(f"{engine}: {what}: {figure}", file=sys.stderr)
                     table[what][engine] = figure
     print("| |", *(f"`{engine}` |" for engine in engines))

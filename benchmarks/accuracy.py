@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.stage import Stage, conversation
+from benchmarks.workload import Workload, conversation
 from spkd.dsp import RATE, augment
 from spkd.dsp.survey import survey
 from spkd.lab import calibrate, shipped, trials
@@ -119,10 +119,10 @@ def guests(recogniser, members, strangers):
     return right, len({label for _, label in overlap} - {None}) - len(strangers)
 
 
-def main(stage, name):
-    engine, speech = load_engine(name, stage.model), stage.data / "speech"
+def main(workload, name):
+    engine, speech = load_engine(name, workload.model), workload.data / "speech"
     degraded, labelled = conditions(speech), []
-    for people, calibration in halves(engine, stage.people, speech):
+    for people, calibration in halves(engine, workload.people, speech):
         members = [person for person in people if person.enrolment]
         # The same room and microphone: the last 10 s of the enrolment are the tests.
         whole = {person.name: np.concatenate(person.enrolment) for person in members}
@@ -169,4 +169,4 @@ def report(labelled):
 
 
 if __name__ == "__main__":
-    main(Stage(Path(sys.argv[1]), Path()), sys.argv[2])
+    main(Workload(Path(sys.argv[1]), Path()), sys.argv[2])

@@ -21,7 +21,7 @@ _CHECKED = 4  # streams whose decisions are compared with an idle pipeline's
 
 
 @dataclass
-class Outcome:
+class LoadResult:
     streams: int
     p99_lag_s: float
     dropped_s: float
@@ -34,13 +34,14 @@ class Outcome:
         return self.p99_lag_s <= MOST_LAG_S and not self.dropped_s and self.same_names
 
 
-def load(stage, engine, streams, seconds=30, speakers=59, message_s=0.1, rate=RATE):
+def load(workload, engine, streams, seconds=30, speakers=59, message_s=0.1, rate=RATE):
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     talks = [
-        soxr.resample(stage.talk(seconds, seed), RATE, rate) for seed in range(min(streams, _TALKS))
+        soxr.resample(workload.talk(seconds, seed), RATE, rate)
+        for seed in range(min(streams, _TALKS))
     ]
     talks = [(talk * 32767).astype("<i2") for talk in talks]
-    with stage.daemon(engine, speakers) as daemon, ExitStack() as stack:
+    with workload.daemon(engine, speakers) as daemon, ExitStack() as stack:
         context = zmq.Context()
         context.max_sockets = streams + 8
         stack.callback(context.destroy, 0)
@@ -66,25 +67,28 @@ def load(stage, engine, streams, seconds=30, speakers=59, message_s=0.1, rate=RA
         stream, message = int(event["stream"]), math.ceil(event["t"] / message_s - 1e-3) - 1
         lags.append(at - sent_at[message, stream])
         said[stream].append((event["t"], event["speaker"]))
-    recogniser = stage.recogniser(engine, speakers)
+    recogniser = workload.recogniser(engine, speakers)
     same = all(
         own == _idle(recogniser, x, rate) for own, x in zip(said[:_CHECKED], talks, strict=False)
     )
-    return Outcome(
+    return LoadResult(
         streams, np.percentile(lags, 99), dropped_s, same and len(live) == streams, cpu, memory_mb
     )
 
 
-def most_held(stage, engine, report):
+def most_held(workload, engine, report):
     """Every outcome on the way up to the first count that is not held, and one step back."""
-    outcomes = [load(stage, engine, 1), load(stage, engine, {"gmm": 300, "neural": 20}[engine])]
+    outcomes = [
+        load(workload, engine, 1),
+        load(workload, engine, {"gmm": 300, "neural": 20}[engine]),
+    ]
     # Batches grow with the load, so this estimate is low.
     streams = outcomes[-1].streams / outcomes[-1].cpu * 0.8
     while outcomes[-1].is_held:
-        outcomes.append(load(stage, engine, round(streams)))
+        outcomes.append(load(workload, engine, round(streams)))
         report(outcomes[-1])
         streams *= 1.12
-    outcomes.append(load(stage, engine, (outcomes[-1].streams + outcomes[-2].streams) // 2))
+    outcomes.append(load(workload, engine, (outcomes[-1].streams + outcomes[-2].streams) // 2))
     report(outcomes[-1])
     return sorted(outcomes, key=lambda outcome: outcome.streams)
 

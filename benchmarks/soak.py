@@ -1,26 +1,25 @@
 """Hours of audio, sped up, through a real daemon, to see that its memory and descriptors stay flat.
 
 Streams of every length and several formats come and go, as do subscribers, while voices are
-enrolled, renamed and forgotten. The exit status is 1 if anything grew or any audio was dropped.
+enrolled, renamed and forgotten. The exit status is 1 if anything grew, any audio was dropped, or
+a ten-minute monologue got any name but its speaker's.
 """
 
 import functools
 import itertools
 import json
-import os
 import random
 import signal
-import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import contextmanager
 
 import click
 import numpy as np
 import psutil
 
+from harness.running import Daemon
 from spkd import Voices, demo
 from spkd_client import Control, Sender, Subscriber
 from spkd_client.audiofile import read_audio
@@ -75,21 +74,6 @@ class Node:
         return False
 
 
-@contextmanager
-def serving(voices):
-    environment = os.environ | {"SPKD_HOME": str(voices.home.data), "SPKD_LOG_LEVEL": "error"}
-    with subprocess.Popen([sys.executable, "-m", "spkd", "serve"], env=environment) as process:
-        try:
-            while not voices.home.is_served():
-                if process.poll() is not None:
-                    sys.exit("the daemon did not start")
-                time.sleep(0.05)
-            Control(voices.home).call("status")
-            yield psutil.Process(process.pid)
-        finally:
-            process.terminate()
-
-
 def catch_up(control, nodes):
     sent_s = {node.sender.stream: node.sender.offset / node.sender.rate for node in nodes}
     while True:
@@ -102,7 +86,7 @@ def catch_up(control, nodes):
 def come_to_rest(control, nodes):
     """Have the daemon let go of its last batches, whose size depends on the machine's load."""
     for node in nodes:
-        if node.sender.stream != "node 0":  # A piece that is under way holds on to its batch.
+        if node.sender.stream != "node 0":  # An unfinished segment keeps its batch in memory.
             node.sender.send(bytes(node.sender.rate))  # half a second of silence
     catch_up(control, nodes)
     control.reload()  # which gives freed memory back
@@ -161,8 +145,8 @@ def main(hours, seed):
         voices = Voices(folder)
         for name in ("Linda", "John"):
             voices.enroll(name, demo.enrolment(name))
-        with serving(voices) as daemon:
-            report = soak(voices, daemon, hours, seed)
+        with Daemon(folder, env={"SPKD_LOG_LEVEL": "error"}) as daemon:
+            report = soak(voices, psutil.Process(daemon.process.pid), hours, seed)
     # The first quarter warms up.
     memory, descriptors = report["memory_mb"], report["descriptors"]
     report["flat"] = (
@@ -170,7 +154,8 @@ def main(hours, seed):
         and descriptors[3] - descriptors[1] <= ALLOWED_DESCRIPTORS
     )
     print(json.dumps(report | {"took_s": round(time.monotonic() - began)}))
-    sys.exit(not report["flat"] or report["dropped_s"] > 0)
+    names = list(report["monologue_names"])
+    sys.exit(not report["flat"] or report["dropped_s"] > 0 or names != ["John"])
 
 
 if __name__ == "__main__":

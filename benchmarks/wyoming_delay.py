@@ -19,11 +19,11 @@ import numpy as np
 from wyoming.audio import AudioStop
 from wyoming.client import AsyncTcpClient
 
+from harness.home_assistant import Mosquitto, speak, speech_to_text, spkd, transcript
+from harness.running import Daemon
 from spkd import demo
 from spkd.dsp import RATE
-from tests.clips import sentences
-from tests.home.parts import Mosquitto, speak, speech_to_text, spkd, transcript
-from tests.running import Daemon
+from spkd_client.audiofile import read_audio
 
 VOICES = ("Linda", "John")
 
@@ -40,7 +40,8 @@ async def timed(port, samples, pause_s):
 def measure(case, stt, port, rounds):
     added, named = [], 0
     for voice in VOICES * rounds:
-        for samples in sentences(voice):
+        for path in demo.sentences(voice):
+            samples = read_audio(path, RATE)
             direct, _ = asyncio.run(timed(stt.port, samples[:1024], 0.01))
             bridged, text = asyncio.run(timed(port, samples, 1024 / RATE))
             added.append(bridged - direct)

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import settings
 
 import spkd  # turns library telemetry off before any test imports those libraries
+from harness.needs import need
+from harness.running import Daemon
 from spkd import demo
-from tests.needs import need
-from tests.running import Daemon
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

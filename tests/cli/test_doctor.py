@@ -3,12 +3,12 @@ import socket
 
 import pytest
 
+from harness.running import Daemon, free_port
+from harness.virtual_mic import VirtualMic
 from spkd import SpkdError
 from spkd.daemon.keys import Keyring
 from spkd_client.home import Home
 from tests.command import finish, run, start
-from tests.running import Daemon, free_port
-from tests.virtual_mic import VirtualMic
 
 
 def findings(done):

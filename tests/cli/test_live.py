@@ -10,14 +10,14 @@ import time
 import numpy as np
 import pytest
 
+from harness.running import Daemon, eventually
+from harness.virtual_mic import VirtualMic
 from spkd import SpkdError, Voices, demo
 from spkd.dsp import RATE
 from spkd.voices.records import ENOUGH_SPEECH_S
 from tests import clips
 from tests.command import finish, run, start
 from tests.daemon.peers import all_of, talking
-from tests.running import Daemon, eventually
-from tests.virtual_mic import VirtualMic
 
 
 @pytest.fixture

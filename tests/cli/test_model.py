@@ -13,10 +13,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from harness.running import Daemon
 from spkd import Voices, demo
 from spkd.model_files.hub import RECOMMENDED
 from tests.command import Outcome, finish, run, start
-from tests.running import Daemon
 from tests.tiny_model import tiny_model
 
 # The stand-in cannot have the hub's very file, so the pin takes the hash of the one that it has.

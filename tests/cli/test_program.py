@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 import pytest
 
+from harness.running import SPKD
 from spkd import demo
 from spkd.cli import program
 from tests.command import finish, run, start
-from tests.running import SPKD
 
 
 def commands(group=program, words=()):

@@ -7,13 +7,13 @@ import av
 import numpy as np
 import pytest
 
+from harness.running import Daemon, eventually
 from spkd import demo
 from spkd.dsp import RATE
 from spkd.settings import load_settings
 from tests import clips
 from tests.command import finish, run, start
 from tests.daemon.peers import talking
-from tests.running import Daemon, eventually
 
 
 def saved_as(path, codec, samples):

@@ -15,12 +15,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from harness.virtual_mic import VirtualMic
 from spkd_client import microphone, portaudio
 from spkd_client.errors import SpkdError
 from spkd_client.microphone import Microphone
 from spkd_client.portaudio import Device, find_device, import_pyaudio, list_devices
 from tests.command import finish, start
-from tests.virtual_mic import VirtualMic
 
 RAMP = np.arange(1, 8001) / 32768  # Half a second in which no two samples are alike.
 

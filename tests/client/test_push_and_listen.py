@@ -18,14 +18,14 @@ import pytest
 import soundfile
 import soxr
 
+from harness.running import PATIENCE_S, Daemon, events_until, eventually
+from harness.virtual_mic import VirtualMic
 from spkd import demo
 from spkd.dsp import RATE
 from spkd_client.pcm import encode_pcm
 from tests import clips, recordings
 from tests.command import finish, run, start
 from tests.daemon.peers import talking
-from tests.running import PATIENCE_S, Daemon, events_until, eventually
-from tests.virtual_mic import VirtualMic
 
 AWKWARD = "=Zoë <b>O'Neil"  # Linda's name here
 

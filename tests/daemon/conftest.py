@@ -3,7 +3,7 @@ import tempfile
 
 import pytest
 
-from tests.running import Daemon
+from harness.running import Daemon
 
 
 @pytest.fixture(scope="module")

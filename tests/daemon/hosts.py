@@ -4,7 +4,7 @@ import shutil
 import subprocess
 from contextlib import ExitStack, contextmanager
 
-from tests.needs import need
+from harness.needs import need
 
 
 class Host:

@@ -9,10 +9,10 @@ import msgpack
 import numpy as np
 import zmq
 
+from harness.running import PATIENCE_S, events_until
 from spkd.dsp import RATE
 from spkd_client.pcm import encode_pcm
 from tests import clips
-from tests.running import PATIENCE_S, events_until
 
 TENTH = RATE // 10
 QUIET = bytes(2 * TENTH)

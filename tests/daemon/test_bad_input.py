@@ -11,11 +11,11 @@ import zmq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness.running import SPKD, Daemon, events_until
 from spkd.daemon.message_reader import read_message
 from spkd_client import limits, wire
 from tests import clips
 from tests.daemon.peers import TENTH, Peer, audio, end, heard, messages, named, story
-from tests.running import SPKD, Daemon, events_until
 
 NAN = np.full(TENTH, np.nan, "<f4").tobytes()
 DEEP = b"\x91" * 100_000 + b"\0"

@@ -7,13 +7,13 @@ from contextlib import ExitStack
 
 import pytest
 
+from harness.needs import need
+from harness.running import PATIENCE_S, Daemon, eventually, free_port
 from spkd.daemon.control_server import MAX_CALLS
 from spkd.daemon.metrics import MAX_SCRAPES
 from spkd_client import Refusal, Sender, SpkdError, limits
 from tests import clips
 from tests.daemon.peers import named
-from tests.needs import need
-from tests.running import PATIENCE_S, Daemon, eventually, free_port
 
 
 @pytest.fixture

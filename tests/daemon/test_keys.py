@@ -9,6 +9,7 @@ import msgspec
 import pytest
 import zmq
 
+from harness.running import PATIENCE_S, SPKD, Daemon, Process, events_until, eventually, free_port
 from spkd.daemon.address import Address
 from spkd.daemon.authenticator import AUDIO, Authenticator
 from spkd.daemon.keys import Keyring
@@ -17,7 +18,6 @@ from spkd_client.credentials import Credentials
 from tests import clips
 from tests.command import run
 from tests.daemon.peers import TENTH, Peer, audio, end, named
-from tests.running import PATIENCE_S, SPKD, Daemon, Process, events_until, eventually, free_port
 
 
 @pytest.fixture

@@ -18,13 +18,13 @@ import pytest
 import zmq
 from prometheus_client.parser import text_string_to_metric_families
 
+from harness.running import PATIENCE_S, SPKD, Daemon, events_until, eventually, free_port
 from spkd.daemon.sockets import zmq_context
 from spkd_client import Sender, Subscriber
 from tests import clips
 from tests.command import run
 from tests.daemon import hindered
 from tests.daemon.peers import Peer, audio, messages, named, talking
-from tests.running import PATIENCE_S, SPKD, Daemon, events_until, eventually, free_port
 
 
 def mode(path):

@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 import zmq
 
+from harness.running import Daemon, events_until, eventually
 from spkd.daemon import backlog
 from spkd.daemon.backlog import Backlog
 from spkd.daemon.run import Source
@@ -17,7 +18,6 @@ from spkd_client.messages import Audio
 from tests import clips
 from tests.daemon import hindered
 from tests.daemon.peers import TENTH, Peer, audio, end, messages, named, repeating, talking
-from tests.running import Daemon, events_until, eventually
 
 
 class Simulation:

@@ -6,11 +6,11 @@ import time
 
 import pytest
 
+from harness.running import PATIENCE_S, Daemon, events_until, eventually
+from harness.virtual_mic import VirtualMic
 from spkd import demo
 from tests.command import run
 from tests.daemon.peers import Peer, audio, named
-from tests.running import PATIENCE_S, Daemon, events_until, eventually
-from tests.virtual_mic import VirtualMic
 
 
 @pytest.fixture

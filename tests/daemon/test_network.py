@@ -10,13 +10,13 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 
+from harness.running import SPKD, Daemon, events_until
 from spkd_client import limits
 from spkd_client.credentials import Credentials
 from spkd_client.pcm import encode_pcm
 from tests import clips
 from tests.command import finish, run
 from tests.daemon.hosts import two_hosts
-from tests.running import SPKD, Daemon, events_until
 
 
 class Network:

@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
+from harness.running import PATIENCE_S, Daemon, free_port
 from spkd_client import Control, Sender, home
 from tests import clips
 from tests.command import run
 from tests.daemon.peers import named
-from tests.running import PATIENCE_S, Daemon, free_port
 
 
 @pytest.fixture

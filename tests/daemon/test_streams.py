@@ -11,6 +11,7 @@ import pytest
 import soxr
 import zmq
 
+from harness.running import events_until
 from spkd.daemon.pcm_decoder import decode_pcm
 from spkd.dsp import RATE
 from spkd_client import Refusal
@@ -18,7 +19,6 @@ from spkd_client.audiofile import read_audio
 from spkd_client.pcm import encode_pcm
 from tests import clips
 from tests.daemon.peers import TENTH, Peer, audio, end, heard, messages, story, talking
-from tests.running import events_until
 
 FIELDS = {
     "decision": {"stream", "run", "t", "state", "speaker", "guest", "confidence", "candidates"},

@@ -10,6 +10,7 @@ import numpy as np
 import psutil
 import pytest
 
+from harness.running import PATIENCE_S, Daemon, events_until, eventually
 from spkd import Voices, demo
 from spkd.dsp import RATE
 from spkd.model_files.loading import load_engine
@@ -19,7 +20,6 @@ from spkd_client.audiofile import read_audio
 from tests import clips
 from tests.command import run
 from tests.daemon.peers import Peer, all_of, end, messages, named, repeating, talking
-from tests.running import PATIENCE_S, Daemon, events_until, eventually
 
 
 def names(daemon):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.home.parts import Mosquitto, Watcher
+from harness.home_assistant import Mosquitto, Watcher
 
 
 @pytest.fixture

@@ -15,13 +15,13 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from harness.home_assistant import spkd
+from harness.needs import need
+from harness.running import PATIENCE_S, Daemon, eventually
 from spkd.web.history import History
 from tests.clips import talk, whole_turn
 from tests.command import finish, start
 from tests.daemon.peers import all_of, talking
-from tests.home.parts import spkd
-from tests.needs import need
-from tests.running import PATIENCE_S, Daemon, eventually
 
 AWKWARD = "=Zoë <b>O'Neil"
 expect.set_options(timeout=PATIENCE_S * 1000)

@@ -14,6 +14,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.home_assistant import Mosquitto, Watcher, spkd
+from harness.running import Process, events_until, eventually
 from spkd.bridges.broker import Broker, BrokerOptions
 from spkd.bridges.discovery import Topics, slug
 from spkd.bridges.mqtt import MAX_DEVICES, Entities
@@ -21,8 +23,6 @@ from spkd.dsp import RATE
 from tests.clips import taking_turns, talk
 from tests.command import run
 from tests.daemon.peers import talking
-from tests.home.parts import Mosquitto, Watcher, spkd
-from tests.running import Process, events_until, eventually
 
 AVAILABILITY = "spkd/availability"
 CONFIG = "homeassistant/device/spkd_hall/config"

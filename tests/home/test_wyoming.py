@@ -12,13 +12,13 @@ from wyoming.audio import AudioChunk, AudioStop
 from wyoming.client import AsyncTcpClient
 from wyoming.event import Event
 
+from harness.home_assistant import speak, speech_to_text, spkd, transcribe, transcript
+from harness.running import eventually, free_port
 from spkd.bridges.relay import MAX_PART_BYTES
 from spkd.dsp import RATE
 from spkd_client.pcm import encode_pcm
 from tests.clips import talk
 from tests.command import run
-from tests.home.parts import speak, speech_to_text, spkd, transcribe, transcript
-from tests.running import eventually, free_port
 
 COMMAND = "spkd/assist/command"
 PATIENT = "--wait", 5000  # The tests' audio comes in a burst, on a machine that may be busy.

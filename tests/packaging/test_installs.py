@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from harness.needs import need
+from harness.running import Daemon
 from spkd.demo import sentences
 from tests.command import finish
-from tests.needs import need
 from tests.packaging.environment import ROOT, Environment, build_wheel
-from tests.running import Daemon
 
 
 @pytest.fixture(scope="module")

@@ -10,10 +10,10 @@ import sys
 
 import pytest
 
+from harness.needs import need
 from spkd.cli import service
 from spkd_client.credentials import Credentials
 from tests.command import run
-from tests.needs import need
 from tests.packaging.environment import ROOT
 
 UNITS = sorted((ROOT / "systemd").glob("*/*.service"))

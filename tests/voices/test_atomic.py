@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
+from harness.running import eventually
 from spkd.atomic import replacing
-from tests.running import eventually
 
 WRITER = """
 import os, pathlib, sys, spkd.atomic

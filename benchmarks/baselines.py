@@ -13,8 +13,8 @@ HOP_S = 0.25
 _GATE = 0.005  # root mean square; the conversations' speech has 0.05
 
 
-def sherpa(stage):
-    config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(stage.model), num_threads=1)
+def sherpa(workload):
+    config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(workload.model), num_threads=1)
     extractor = sherpa_onnx.SpeakerEmbeddingExtractor(config)
     manager = sherpa_onnx.SpeakerEmbeddingManager(extractor.dim)
 
@@ -24,12 +24,12 @@ def sherpa(stage):
         stream.input_finished()
         return extractor.compute(stream)
 
-    for person in stage.members:
+    for person in workload.members:
         manager.add(person.name, embed(np.concatenate(person.enrolment)))
     return lambda window: manager.search(embed(window), 0.4)
 
 
-def scikit_learn(stage):
+def scikit_learn(workload):
     def mfcc(samples):
         return python_speech_features.mfcc(samples, RATE, numcep=20)
 
@@ -37,7 +37,7 @@ def scikit_learn(stage):
         person.name: GaussianMixture(
             32, covariance_type="diag", max_iter=20, tol=1, random_state=0
         ).fit(mfcc(np.concatenate(person.enrolment)))
-        for person in stage.members
+        for person in workload.members
     }
 
     def name(window):

@@ -12,12 +12,12 @@ import psutil
 import soundfile
 import soxr
 
-from benchmarks.stage import MEASURED_CORE, OTHER_CORE, resize
+from benchmarks.workload import MEASURED_CORE, OTHER_CORE, resize
+from harness.running import SPKD
+from harness.virtual_mic import VirtualMic
 from spkd.dsp import RATE
 from spkd.voices.store import open_store
 from spkd_client import Control
-from tests.running import SPKD
-from tests.virtual_mic import VirtualMic
 
 BOTH = f"{MEASURED_CORE},{OTHER_CORE}"
 
@@ -39,18 +39,18 @@ def _usual(env, *words):
     return f"{np.median([timed(env, *words)[0] for _ in range(5)]):.2f} s"
 
 
-def _file(stage, seconds, rate=RATE, seed=0):
-    path = stage.work / f"talk-{seconds}-{rate}-{seed}.wav"
+def _file(workload, seconds, rate=RATE, seed=0):
+    path = workload.work / f"talk-{seconds}-{rate}-{seed}.wav"
     if not path.exists():
         with soundfile.SoundFile(path, "w", rate, 1) as file:
             for first in range(0, seconds, 600):
-                talk = stage.talk(min(600, seconds - first) + 1, seed + first)[RATE:]
+                talk = workload.talk(min(600, seconds - first) + 1, seed + first)[RATE:]
                 file.write(soxr.resample(talk, RATE, rate))
     return path
 
 
-def daemon(stage, engine):
-    env, running = stage.env(engine), stage.daemon(engine)
+def daemon(workload, engine):
+    env, running = workload.env(engine), workload.daemon(engine)
     began = time.monotonic()
     with running:
         yield "start to ready", f"{time.monotonic() - began:.2f} s"
@@ -71,25 +71,25 @@ def daemon(stage, engine):
                 process.terminate()
 
 
-def silent_microphone(stage, engine):
+def silent_microphone(workload, engine):
     with (
         VirtualMic() as microphone,
-        stage.daemon(engine, 59, "--mic", env=microphone.env) as running,
+        workload.daemon(engine, 59, "--mic", env=microphone.env) as running,
     ):
         process = psutil.Process(running.process.pid)
         time.sleep(3)
         yield "one silent microphone", f"{process.cpu_percent(20):.1f}% of a core"
 
 
-def reload(stage, engine):
+def reload(workload, engine):
     """After one more is enrolled behind the daemon's back, and while a stream talks."""
-    home = stage.work / "reloading"
+    home = workload.work / "reloading"
     shutil.rmtree(home, ignore_errors=True)
-    shutil.copytree(stage.home(engine, 1000), home, ignore=shutil.ignore_patterns("run"))
-    pcm, took_s, lags = (stage.talk(8) * 32767).astype("<i2").reshape(-1, RATE // 10), [], []
-    with stage.daemon(engine, env={"SPKD_HOME": str(home)}) as running:
+    shutil.copytree(workload.home(engine, 1000), home, ignore=shutil.ignore_patterns("run"))
+    pcm, took_s, lags = (workload.talk(8) * 32767).astype("<i2").reshape(-1, RATE // 10), [], []
+    with workload.daemon(engine, env={"SPKD_HOME": str(home)}) as running:
         with open_store(running.home, write=True) as store:
-            resize(store, stage.recogniser(engine).engine.identity, 1001)
+            resize(store, workload.recogniser(engine).engine.identity, 1001)
 
         def reload_once():
             began = time.monotonic()
@@ -107,29 +107,29 @@ def reload(stage, engine):
     yield "reload of 1,001 speakers", f"{took_s[0]:.2f} s, longest lag {max(lags) * 1000:.0f} ms"
 
 
-def enrolment(stage, engine):
-    home, times = stage.work / "enrolling", []
-    for speaker in sorted((stage.data / "speech/dev/enroll").iterdir())[:5]:
+def enrolment(workload, engine):
+    home, times = workload.work / "enrolling", []
+    for speaker in sorted((workload.data / "speech/dev/enroll").iterdir())[:5]:
         shutil.rmtree(home, ignore_errors=True)
         times.append(
-            timed(stage.env(engine) | {"SPKD_HOME": str(home)}, "enroll", "one", speaker)[0]
+            timed(workload.env(engine) | {"SPKD_HOME": str(home)}, "enroll", "one", speaker)[0]
         )
     yield "`spkd enroll`, 30 s", f"{np.median(times):.2f} s"
 
 
-def files(stage, engine):
+def files(workload, engine):
     for speakers in (1, 1000):
-        figure = _usual(stage.env(engine, speakers), "identify", _file(stage, 1))
+        figure = _usual(workload.env(engine, speakers), "identify", _file(workload, 1))
         yield f"`spkd identify`, 1 s, {speakers:,} enrolled", figure
-    env = stage.env(engine)
+    env = workload.env(engine)
     for seconds, rate in ((600, 8000), (600, 48000), (3 * 3600, RATE)):
-        took_s, peak_mb = timed(env, "label", "--json", _file(stage, seconds, rate))
+        took_s, peak_mb = timed(env, "label", "--json", _file(workload, seconds, rate))
         what = f"`spkd label`, {seconds // 60} min at {rate // 1000} kHz"
         yield what, f"{took_s:.1f} s, {peak_mb:.0f} MB"
-    many = [_file(stage, 60, seed=seed) for seed in range(40)]
+    many = [_file(workload, 60, seed=seed) for seed in range(40)]
     one, two = (timed(env, "label", "--json", *many, cores=c)[0] for c in (MEASURED_CORE, BOTH))
     yield "`spkd label`, 40 files of 1 min, one core and two", f"{one:.1f} s, {two:.1f} s"
-    recogniser, clip = stage.recogniser(engine), stage.talk(4)[RATE:]
+    recogniser, clip = workload.recogniser(engine), workload.talk(4)[RATE:]
     began = time.monotonic()
     for _ in range(20):
         recogniser.identify([clip])

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.needs import need
 from spkd_client.audiofile import read_audio
-from tests.needs import need
 
 
 class VirtualMic:

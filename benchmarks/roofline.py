@@ -1,4 +1,4 @@
-"""How far each engine is from what the core can multiply and add."""
+"""Each engine's speed beside the processor's peak floating-point rate."""
 
 import time
 
@@ -19,11 +19,11 @@ def _peak_flops():
     return 2 * 1024**3 / min(times)
 
 
-def arithmetic(stage, engine):
+def arithmetic(workload, engine):
     """The pipeline alone, with no socket. docs/benchmarks.md counts each engine's operations."""
     yield "float32 matrix product", f"{_peak_flops() / 1e9:.0f} GFLOP/s"
-    pipeline = Pipeline(stage.recogniser(engine))
-    talks = {pipeline.open(str(seed)): stage.talk(_SECONDS, seed) for seed in range(_STREAMS)}
+    pipeline = Pipeline(workload.recogniser(engine))
+    talks = {pipeline.open(str(seed)): workload.talk(_SECONDS, seed) for seed in range(_STREAMS)}
     began = time.process_time()
     for first in range(0, _SECONDS * RATE, RATE // 10):
         for stream, talk in talks.items():

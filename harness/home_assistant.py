@@ -15,10 +15,10 @@ from wyoming.client import AsyncTcpClient
 from wyoming.event import Event
 from wyoming.server import AsyncEventHandler
 
+from harness.needs import need
+from harness.running import PATIENCE_S, SPKD, Process, eventually, free_port
 from spkd.dsp import RATE
 from spkd_client.pcm import encode_pcm
-from tests.needs import need
-from tests.running import PATIENCE_S, SPKD, Process, eventually, free_port
 
 
 def spkd(*words, **keywords):

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 import spkd
+from harness.running import SPKD, Daemon
 from spkd.dsp import RATE
 from spkd.lab.corpus import read_people
 from spkd.voices.records import Addition, Profile, Recording
 from spkd.voices.store import open_store
-from tests.running import SPKD, Daemon
 
 ENGINES = ("gmm", "neural")
 MEASURED_CORE, OTHER_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
@@ -34,7 +34,7 @@ def conversation(people, seconds, rng):
 
 
 @dataclass
-class Stage:
+class Workload:
     data: Path  # holds speech/ and models/
     work: Path  # keeps the enrolled homes, for the next run
 
