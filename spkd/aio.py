@@ -7,6 +7,7 @@ import signal
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from spkd_client.errors import SpkdError
 from spkd_client.messages import Fields
@@ -30,8 +31,8 @@ def run_until_stopped(work: Coroutine[None, None, object]) -> None:
     asyncio.run(main())
 
 
-async def race(*jobs: Coroutine[None, None, object]) -> None:
-    """Run jobs until one ends or fails. Unlike a task group, raise that failure as it is."""
+async def race(*jobs: Coroutine[None, None, object]) -> Any:
+    """Run jobs until one ends, and return its result or raise its failure, unwrapped."""
     tasks = [asyncio.create_task(job) for job in jobs]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -39,7 +40,7 @@ async def race(*jobs: Coroutine[None, None, object]) -> None:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-    done.pop().result()
+    return done.pop().result()
 
 
 async def forward_events(

@@ -1,1 +1,1 @@
-"""The live page: a small web server that is a client of the daemon."""
+"""The dashboard: a page, and a small web server that is a client of the daemon."""

@@ -2,34 +2,19 @@
 
 import time
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from spkd_client.conversation import Conversation
-from spkd_client.wire import Fields
+from spkd_client.messages import Fields
+from spkd_client.talk_time import UNDECIDED, Person, distinct_names
 
 WINDOW_S = 120  # of the timeline
 _KEEP_ENDED_S = 600  # A voice satellite is live only while it is spoken to.
 _MAX_SPANS = 512  # in one stream's window
 _MAX_GUESTS = 64
-
-
-class Person(NamedTuple):
-    """Without fields, any stranger. A guest's label holds only within one run of a stream."""
-
-    speaker: str | None = None
-    guest: str | None = None
-    stream: str | None = None
-    run: int | None = None
-
-    @classmethod
-    def of(cls, turn: Fields) -> "Person":
-        if turn.get("guest"):
-            return cls(None, turn["guest"], turn["stream"], turn["run"])
-        return cls(turn["speaker"])
-
-    def fields(self) -> Fields:
-        return {"speaker": self.speaker, "guest": self.guest, "stream": self.stream}
+_UNKNOWN = Person("unknown")
 
 
 class _Span(NamedTuple):
@@ -39,99 +24,139 @@ class _Span(NamedTuple):
 
 
 @dataclass
-class _Track:
-    heard_at: float
-    epoch: float | None = None  # the Unix time at which the stream's clock read zero
+class _Timeline:
+    seen_at: float = 0.0
+    epoch: float = 0.0  # the Unix time of the stream's time 0, as last estimated
     spans: deque[_Span] = field(default_factory=lambda: deque(maxlen=_MAX_SPANS))
 
-    def place(self, turn: Fields) -> _Span:
-        epoch = turn["time"] - turn["end"] if self.epoch is None else self.epoch
-        return _Span(Person.of(turn), epoch + turn["start"], epoch + turn["end"])
+    def span_of(self, turn: Fields) -> _Span:
+        return _Span(Person.of(turn), self.epoch + turn["start"], self.epoch + turn["end"])
 
 
 class History:
     def __init__(self) -> None:
-        self._live = Conversation()
-        self._tracks: dict[str, _Track] = {}
-        self._talk: dict[Person, float] = {}
+        self._conversation = Conversation()
+        self._timelines: dict[str, _Timeline] = {}
+        self._talk: dict[Person, float] = {}  # seconds, in order of first appearance
         self._talk_since = 0.0
+        self._voices: dict[str, Fields] = {}  # by id
+        self._named_guests: dict[Person, Fields] = {}  # each one's voice, as the naming left it
 
     @property
     def streams(self) -> list[str]:
-        return list(self._tracks)
+        return list(self._timelines)
 
     def add(self, event: Fields) -> None:
         now = event["time"]
+        for each in self._conversation.add(event):
+            if each["type"] == "turn":
+                self._add_turn(each)
+        for stream in event["streams"] if event["type"] == "status" else [event["stream"]]:
+            self._timelines.setdefault(stream, _Timeline()).seen_at = now
         if event["type"] == "status":
-            for stream in event["streams"]:
-                self._track(stream, now)
-            for stream, track in list(self._tracks.items()):
-                if now - track.heard_at > _KEEP_ENDED_S:
-                    del self._tracks[stream]
-        elif event["type"] == "turn":
-            self._settle(event)
-        else:
-            track = self._track(event["stream"], now)
-            if not event.get("snapshot"):  # set anew each time, since senders' clocks drift
-                track.epoch = now - event["t"]
-        self._live.add(event)
+            for stream, timeline in list(self._timelines.items()):
+                if now - timeline.seen_at > _KEEP_ENDED_S:
+                    del self._timelines[stream]
+        elif event["type"] != "turn" and not event.get("snapshot"):
+            self._timelines[event["stream"]].epoch = now - event["t"]  # Senders' clocks drift.
 
-    def interrupt(self) -> None:
-        """The daemon is gone, and no turn will finish what was being said."""
-        for turn in self._live.open_turns():
-            self._settle(turn)
-        self._live = Conversation()
+    def disconnect(self) -> None:
+        for turn in self._conversation.disconnect():
+            self._add_turn(turn)
 
-    def merge(self, person: Person, into: Person) -> None:
-        """Credit one person's speech to another, after a renaming, a naming or a forgetting."""
-        if seconds := self._talk.pop(person, 0.0):
-            self._talk[into] = self._talk.get(into, 0.0) + seconds
-        for track in self._tracks.values():
-            spans = [s._replace(person=into) if s.person == person else s for s in track.spans]
-            track.spans = deque(spans, _MAX_SPANS)
-        for turn in self._live.open_turns():
-            if Person.of(turn) == person:
-                turn.update(speaker=into.speaker, guest=None)
+    def set_voices(self, voices: dict[str, Fields]) -> None:
+        """Follow each rename, forget and undo, whoever made it."""
+        names = {key: voice["name"] for key, voice in voices.items()}
+        self._relabel({
+            Person(voice["name"]): Person(names[key]) if key in names else _UNKNOWN
+            for key, voice in self._voices.items()
+        })  # fmt: skip
+        self._voices = voices
+        self._named_guests = {
+            guest: then
+            for guest, then in self._named_guests.items()
+            if then["id"] in voices and not _is_undone(then, voices[then["id"]])
+        }
+
+    def guest(self, stream: str, run: int, label: str) -> Person | None:
+        known = self._conversation.runs.get((stream, run))
+        return Person(label, stream, known.epoch) if known else None
+
+    def credit_guest(self, guest: Person, addition: str | None) -> None:
+        """Show a guest's speech as that of the voice that got this addition, until it is undone."""
+        for voice in self._voices.values():
+            if voice["last_addition"] == addition:
+                self._named_guests[guest] = voice
 
     def reset_talk(self) -> None:
-        self._talk.clear()
+        self._talk = dict.fromkeys(self._talk, 0.0)  # The order numbers the guests' runs.
         self._talk_since = time.time()
 
     def talk(self) -> list[Fields]:
         """Whoever spoke most comes first."""
-        talk = self._talk.copy()
-        for turn in self._live.open_turns():
-            if track := self._tracks.get(turn["stream"]):
-                self._credit(talk, track.place(turn))
+        talk: dict[Person, float] = {}
+        under_way = ((span.person, self._seconds(span)) for span in self._open_spans())
+        for person, seconds in (*self._talk.items(), *under_way):
+            talk[self._shown(person)] = talk.get(self._shown(person), 0.0) + seconds
+        names = distinct_names(talk)
         return [
-            person.fields() | {"seconds": round(seconds, 1)}
+            {"label": names[person], "seconds": round(seconds, 1)}
             for person, seconds in sorted(talk.items(), key=lambda item: -item[1])
+            if seconds and person != UNDECIDED
         ]
 
     def timeline(self, stream: str, now: float) -> list[Fields]:
         """The spans in the window, in seconds before now."""
-        if (track := self._tracks.get(stream)) is None:
-            return []
-        unfinished = (turn for turn in self._live.open_turns() if turn["stream"] == stream)
-        return [
-            person.fields() | {"from": round(now - start, 2), "to": round(now - end, 2)}
-            for person, start, end in (*track.spans, *map(track.place, unfinished))
+        finished = self._timelines[stream].spans if stream in self._timelines else ()
+        spans = [
+            (self._shown(person), now - start, now - end)
+            for person, start, end in (*finished, *self._open_spans(stream))
             if now - end < WINDOW_S
         ]
+        guests = [self._shown(person) for person in self._talk if person.stream == stream]
+        names = distinct_names(guests + [person for person, _, _ in spans])
+        return [
+            {"label": names[person], "from": round(start, 2), "to": round(end, 2)}
+            for person, start, end in spans
+        ]
 
-    def _track(self, stream: str, now: float) -> _Track:
-        track = self._tracks.setdefault(stream, _Track(now))
-        track.heard_at = now
-        return track
+    def _shown(self, person: Person) -> Person:
+        voice = self._named_guests.get(person)
+        return Person(self._voices[voice["id"]]["name"]) if voice else person
 
-    def _credit(self, talk: dict[Person, float], span: _Span) -> None:
-        if (seconds := span.end - max(span.start, self._talk_since)) > 0:
-            talk[span.person] = talk.get(span.person, 0.0) + seconds
+    def _open_spans(self, stream: str | None = None) -> Iterator[_Span]:
+        for turn in self._conversation.open_turns():
+            if stream in (None, turn["stream"]) and turn["stream"] in self._timelines:
+                yield self._timelines[turn["stream"]].span_of(turn)
 
-    def _settle(self, turn: Fields) -> None:
-        track = self._track(turn["stream"], turn["time"])
-        track.spans.append(span := track.place(turn))
-        self._credit(self._talk, span)
-        guests = [person for person in self._talk if person.guest]
+    def _seconds(self, span: _Span) -> float:
+        return max(0.0, span.end - max(span.start, self._talk_since))
+
+    def _add_turn(self, turn: Fields) -> None:
+        if timeline := self._timelines.get(turn["stream"]):
+            timeline.spans.append(span := timeline.span_of(turn))
+            self._talk[span.person] = self._talk.get(span.person, 0.0) + self._seconds(span)
+        guests = [person for person in self._talk if person.stream]
         if len(guests) > _MAX_GUESTS:
-            self.merge(guests[0], Person())
+            shown = self._shown(oldest := guests[0])
+            self._relabel({oldest: shown if self._named_guests.pop(oldest, None) else _UNKNOWN})
+
+    def _relabel(self, changes: dict[Person, Person]) -> None:
+        """All at once, since two voices may have swapped names."""
+        talk: dict[Person, float] = {}
+        for person, seconds in self._talk.items():
+            person = changes.get(person, person)
+            talk[person] = talk.get(person, 0.0) + seconds
+        self._talk = talk
+        for timeline in self._timelines.values():
+            spans = [s._replace(person=changes.get(s.person, s.person)) for s in timeline.spans]
+            timeline.spans = deque(spans, _MAX_SPANS)
+        for turn in self._conversation.open_turns():
+            if changed := changes.get(Person.of(turn)):
+                turn.update(speaker=changed.label, guest=None)
+
+
+def _is_undone(then: Fields, now: Fields) -> bool:
+    """Whether a voice has lost the addition that was its last then."""
+    has_grown: bool = now["additions"] > then["additions"]
+    return not has_grown and now["last_addition"] != then["last_addition"]

@@ -3,7 +3,6 @@
 import re
 import secrets
 from collections.abc import Callable
-from contextlib import suppress
 from importlib.resources import files
 from pathlib import PurePath
 
@@ -11,12 +10,11 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from spkd.aio import binding
-from spkd.web.board import Board
-from spkd.web.viewer import Viewer
-from spkd_client.control import Control
+from spkd.web.session import PageSession
+from spkd.web.state import DashboardState
 
 _HOST = "127.0.0.1"
-# Any other name may be a stranger's, pointed at this machine. The port is free, for SSH tunnels.
+# Other names are refused against DNS rebinding. Any port is allowed, for SSH tunnels.
 _HOST_HEADER = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?")
 _TYPES = {
     ".html": "text/html",
@@ -32,36 +30,47 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _MAX_REQUEST_BYTES = 2**14
+_REFUSAL_PAGE = """<!doctype html>
+<html lang="en">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<title>spkd</title>
+<h1>Wrong address</h1>
+<p>{}</p>
+"""
 
 
 async def serve(port: int, on_ready: Callable[[str], object]) -> None:
     # The token is the path's first part. A cookie would go to every other port of this host too.
     token = secrets.token_urlsafe(18)
-    board = Board(Control())
-    runner = web.AppRunner(_application(board, token), access_log=None, shutdown_timeout=0.1)
+    state = DashboardState()
+    runner = web.AppRunner(_application(state, token), access_log=None, shutdown_timeout=0.1)
     await runner.setup()
     try:
         with binding(_HOST, port):
             await web.TCPSite(runner, _HOST, port).start()
         on_ready(f"http://{_HOST}:{runner.addresses[0][1]}/{token}/")
-        await board.run()
+        await state.run()
     finally:
         await runner.cleanup()
 
 
-def _application(board: Board, token: str) -> web.Application:
+def _application(state: DashboardState, token: str) -> web.Application:
     page = {file.name: file.read_bytes() for file in (files(__package__) / "page").iterdir()}
 
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         host = request.headers.get("Host", "")
         if not _HOST_HEADER.fullmatch(host):
-            raise web.HTTPForbidden(text="The dashboard answers only as 127.0.0.1 or localhost.")
+            raise _forbidden("The dashboard answers only as 127.0.0.1 or localhost.")
         if request.headers.get("Origin") not in (None, f"http://{host}"):
-            raise web.HTTPForbidden(text="The dashboard does not answer other sites.")
+            raise _forbidden("The dashboard does not answer other sites.")
         given = request.raw_path.lstrip("/").partition("/")[0]
         if not (given.isascii() and secrets.compare_digest(given, token)):
-            raise web.HTTPForbidden(text="Open the whole address that `spkd dashboard` printed.")
+            raise _forbidden(
+                "Open the whole address that <code>spkd dashboard</code> printed. "
+                "It is new at each start."
+            )
         return await handler(request)
 
     async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
@@ -78,12 +87,9 @@ def _application(board: Board, token: str) -> web.Application:
         return web.Response(body=page[name], content_type=kind, charset="utf-8")
 
     async def live(request: web.Request) -> web.WebSocketResponse:
-        socket = web.WebSocketResponse(
-            heartbeat=20, compress=False, max_msg_size=_MAX_REQUEST_BYTES
-        )
+        socket = web.WebSocketResponse(heartbeat=5, compress=False, max_msg_size=_MAX_REQUEST_BYTES)
         await socket.prepare(request)
-        with suppress(ConnectionError):
-            await Viewer(board, socket).run()
+        await PageSession(state, socket).run()
         return socket
 
     application = web.Application(middlewares=[guard])
@@ -92,3 +98,7 @@ def _application(board: Board, token: str) -> web.Application:
     application.router.add_get("/{token}/live", live)
     application.router.add_get("/{token}/{name:.*}", file)
     return application
+
+
+def _forbidden(markup: str) -> web.HTTPForbidden:
+    return web.HTTPForbidden(text=_REFUSAL_PAGE.format(markup), content_type="text/html")

@@ -6,11 +6,11 @@ import os
 import re
 import shutil
 import signal
-import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import aiohttp
+import numpy as np
 import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -18,12 +18,14 @@ from playwright.sync_api import expect, sync_playwright
 from harness.home_assistant import spkd
 from harness.needs import need
 from harness.running import PATIENCE_S, Daemon, eventually
-from spkd.web.history import History
-from tests.clips import talk, whole_turn
+from spkd import Voices
+from spkd.dsp import RATE
+from tests.clips import talk, whole_turn, write
 from tests.command import finish, start
 from tests.daemon.peers import all_of, talking
 
 AWKWARD = "=Zoë <b>O'Neil"
+CANCELLED = "Cancelled. Nothing was stored."
 expect.set_options(timeout=PATIENCE_S * 1000)
 
 
@@ -89,7 +91,7 @@ def test_the_browser_gets_the_token_but_not_on_its_command_line(browser, home, m
 def test_it_shows_who_speaks_and_recovers_from_a_restart(daemon, dashboard, page):
     expect(page.get_by_text("Nothing is being heard")).to_be_visible()
     expect(page.locator("#health")).to_contain_text("gmm")
-    hall, other = page.locator(".stream").nth(1), page.locator(".stream").nth(0)
+    hall, other = (page.locator(".stream", has_text=name) for name in ("hall", "<i>den"))
     with speaking(daemon, "hall", talk("Linda")), speaking(daemon, "<i>den", talk("John")):
         expect(other.get_by_role("heading")).to_have_text("<i>den")
         expect(other.locator(".who")).to_have_text("John")
@@ -105,13 +107,14 @@ def test_it_shows_who_speaks_and_recovers_from_a_restart(daemon, dashboard, page
 
     press(page, "Pause")
     expect(page.locator("#condition")).to_have_text("Paused")
+    expect(hall.locator(".now")).to_contain_text("spkd is not listening")
     assert daemon.control.status()["paused"]
     press(page, "Resume")
     expect(page.locator("#condition")).to_have_text("Live")
 
     daemon.stop(signal.SIGKILL)
     expect(page.locator("#problem")).to_contain_text("spkd serve")
-    expect(page.get_by_role("button", name="Enrol a voice")).to_be_disabled()
+    expect(page.get_by_role("button", name="Enroll a voice")).to_be_disabled()
     daemon.start()
     with speaking(daemon, "hall", talk("John")):
         expect(hall.locator(".who")).to_have_text("John")
@@ -133,8 +136,12 @@ def test_renaming_and_forgetting_by_keyboard_reach_the_whole_page(daemon, page):
         page.keyboard.type("john\n")
         expect(page.locator("#refusal")).to_contain_text("John")
         page.keyboard.press("Control+a")
+        page.keyboard.type("\u3164\n")
+        expect(page.locator("#refusal")).to_contain_text("invisible")
+        page.keyboard.press("Control+a")
         page.keyboard.type(f"{AWKWARD}\n")
         expect(page.locator(".who")).to_have_text(AWKWARD)
+        expect(page.get_by_role("button", name=f"Rename {AWKWARD}")).to_be_focused()
     assert names(daemon) == {AWKWARD, "John"}
     expect(page.locator("main")).not_to_contain_text("Linda")
     expect(page.locator("#talk")).to_contain_text(AWKWARD)
@@ -150,61 +157,185 @@ def test_renaming_and_forgetting_by_keyboard_reach_the_whole_page(daemon, page):
     assert names(daemon) == {"John"}
 
 
-def test_enrolling_from_a_stream_shows_progress_and_can_be_called_off(daemon, page):
+def begin_enrolling(page, name):
+    press(page, "Enroll a voice")
+    page.get_by_label("Name", exact=True).fill(name)
+    press(page, "Start")
+
+
+def test_enrolling_from_a_stream_shows_progress_and_can_be_cancelled(daemon, page):
     def begin(name):
-        press(page, "Enrol a voice")
-        expect(page.get_by_label("Stream", exact=True)).to_have_value("hall")
-        page.get_by_label("Name", exact=True).fill(name)
-        press(page, "Start")
+        begin_enrolling(page, name)
+        expect(page.get_by_role("combobox")).to_have_value("hall")
         expect(page.locator("#recording")).to_contain_text(re.compile(r"[1-9] of \d+ s"))
 
     with speaking(daemon, "hall", all_of("Cori"), speed=5):
-        expect(page.locator(".stream")).to_be_visible()
-        begin("Called off")
+        begin("Cancelled")
         page.keyboard.press("Escape")
+        expect(page.locator("#notice")).to_have_text(CANCELLED)
         begin("Page closed")
         page.reload()
-        expect(page.locator(".stream")).to_be_visible()
         begin("Cori")
         expect(page.locator("body")).to_contain_text("Cori is enrolled")
         expect(page.locator(".who")).to_have_text("Cori")
     assert names(daemon) == {"Cori", "John", "Linda"}
 
 
-def test_a_guest_can_be_named(home, model, page):
+def test_a_cancel_that_comes_after_the_voice_is_stored_takes_it_back(daemon, dashboard, page):
+    with speaking(daemon, "hall", all_of("Cori"), speed=8):
+        # The result is lost on its way to the page, as if it had crossed the user's Cancel.
+        def connect(socket):
+            server = socket.connect_to_server()
+            server.on_message(lambda text: '"added_s"' in text or socket.send(text))
+
+        page.route_web_socket("**/live", connect)
+        page.reload()
+        begin_enrolling(page, "Cori")
+        expect(page.locator("#voices")).to_contain_text("Cori")
+        press(page, "Cancel")
+        expect(page.locator("#notice")).to_have_text(CANCELLED)
+    assert names(daemon) == {"John", "Linda"}
+
+
+def test_a_silent_stream_gets_a_hint_and_advice_names_no_command(daemon, page):
+    with speaking(daemon, "hall", np.zeros(RATE, np.float32), speed=1):
+        begin_enrolling(page, "Twin")
+        expect(page.locator("#hint")).to_contain_text("No speech is heard")
+    with speaking(daemon, "hall", all_of("Linda"), speed=8):
+        expect(page.locator("#advice")).to_contain_text("Sounds like Linda")
+    expect(page.locator("#advice")).not_to_contain_text(re.compile("`|spkd|\\("))
+    press(page, "Undo")
+    expect(page.locator("#notice")).to_have_text("Twin is no longer enrolled.")
+    assert names(daemon) == {"John", "Linda"}
+
+
+def test_a_stale_dialog_changes_nothing(daemon, page, tmp_path):
+    def refused(button, reason):
+        press(page, button)
+        expect(page.locator("#refusal")).to_contain_text(reason)
+        press(page, "Cancel")
+
+    voices = Voices()
+    voices.enroll("John", write(tmp_path / "more.wav", talk("John")))
+    press(page, "Undo the last addition to John")
+    daemon.control.undo("John")
+    refused("Undo", "nothing was undone")
+    expect(page.locator("section", has_text="Voices")).to_be_focused()  # Its button has gone.
+
+    press(page, "Forget John")
+    daemon.control.rename("John", "Jack")
+    daemon.control.rename("Linda", "John")
+    refused("Forget", "no longer the same speaker")
+
+    press(page, "Forget Jack")
+    daemon.control.rename("Jack", "Zed")
+    refused("Forget", 'Nobody is enrolled as "Jack"')
+    assert names(daemon) == {"John", "Zed"}
+
+
+def test_naming_a_guest(enrolled, model, page):
+    def name_guest(name):
+        press(page, "Name guest-1")
+        page.keyboard.type(f"{name}\n")
+
+    def row(name):
+        return page.locator("#talk li", has_text=name)
+
     with (
-        Daemon(home, env={"SPKD_MODEL": str(model)}) as daemon,
+        Daemon(enrolled, env={"SPKD_MODEL": str(model)}) as daemon,
         speaking(daemon, "hall", whole_turn("Cori"), speed=2),
     ):
-        guest = page.locator("#talk li", has_text="guest-1")
-        expect(guest).to_contain_text(re.compile(r"0:[1-5]\d"))
+        # After a pause the stream's first guest may be someone else.
         press(page, "Name guest-1")
+        expect(row("guest-1")).to_be_visible()
+        daemon.control.pause()
+        daemon.control.resume()
+        expect(row("guest-1 (run 2)")).to_contain_text(re.compile(r"0:(0[89]|[1-5]\d)"))
         page.keyboard.type("Cori\n")
-        expect(page.locator(".who")).to_have_text("Cori")
-        expect(page.locator("#talk li").first).to_contain_text(re.compile(r"Cori0:[1-5]\d"))
-        assert names(daemon) == {"Cori"}
+        expect(page.locator("#refusal")).to_contain_text("has restarted")
+        press(page, "Cancel")
+
+        name_guest("john")
+        expect(page.get_by_role("dialog")).to_contain_text("John is already enrolled")
+        assert daemon.control.call("speaker", name="John")["additions"] == 1
+        press(page, "Add to John")
+        expect(row("guest-1 (run 2)")).to_be_hidden()
+        expect(row("John")).to_contain_text(re.compile(r"0:(0[89]|[1-5]\d)"))
+        daemon.control.undo("John")
+        expect(row("guest-1 (run 2)")).to_contain_text(re.compile(r"0:(0[89]|[1-5]\d)"))
 
 
-def test_a_reset_in_mid_turn_counts_only_the_rest_of_it():
-    def add(kind, at, **fields):
-        who = {"stream": "hall", "run": 1, "speaker": "Ada", "confidence": 1}
-        history.add({"type": kind, "time": began + at, **who, **fields})
+def test_a_stall_is_shown_and_a_pause_that_meets_it_says_so(daemon, dashboard, page):
+    with speaking(daemon, "hall", talk("Linda"), speed=1):
+        for stalled in (dashboard, daemon):
+            expect(page.locator(".who")).to_have_text("Linda")
+            stalled.process.send_signal(signal.SIGSTOP)
+            try:
+                press(page, "Pause")
+                expect(page.locator("#notice")).to_contain_text("Pause failed")
+                expect(page.locator("#condition")).to_have_text("Offline")
+                expect(page.locator(".who")).to_have_text("Not connected")
+                expect(page.locator("#voices")).to_contain_text("John")
+            finally:
+                stalled.process.send_signal(signal.SIGCONT)
+            expect(page.locator("#condition")).not_to_have_text("Offline")
+            daemon.control.resume()
 
-    history, began = History(), time.time() - 100
-    add("decision", 0, state="known", t=0)
-    add("decision", 99, state="known", t=99)
-    history.reset_talk()
-    assert history.talk() == []
-    add("turn", 160, start=0, end=160)
-    assert [each["seconds"] for each in history.talk()] == [pytest.approx(60, abs=20)]
+
+def test_without_a_daemon_it_claims_nothing_about_the_voices(page):
+    expect(page.locator("#problem")).to_contain_text("spkd serve")
+    expect(page.locator("section", has_text="Voices")).to_contain_text("Not connected")
+    assert "Nobody is enrolled" not in page.locator("main").inner_text()
+
+
+def test_a_reason_loses_only_the_commands_that_the_page_replaces(page):
+    reasons = {
+        "the daemon is paused: run `spkd resume`": "The daemon is paused.",
+        "no such guest; `spkd status` lists them": "No such guest.",
+        "if so, undo it (`spkd speakers undo`) and retry": "If so, undo it and retry.",
+        "no daemon runs: start `spkd serve`": "No daemon runs: start `spkd serve`.",
+    }
+    reword = """async (reasons) => reasons.map((await import("./text.js")).sentence)"""
+    assert page.evaluate(reword, list(reasons)) == list(reasons.values())
+
+
+def test_live_streams_come_first_and_numbers_count_in_their_order(daemon, page):
+    silence = np.zeros(RATE, np.float32)
+    with daemon.sender("attic") as ended:
+        ended.send(silence)
+        expect(page.locator(".stream")).to_be_visible()
+    with speaking(daemon, "room10", silence, 1), speaking(daemon, "room2", silence, 1):
+        expect(page.locator(".stream h3")).to_have_text(["room2", "room10", "attic"])
+        press(page, "Enroll a voice")
+        expect(page.get_by_role("option")).to_have_text(["room2", "room10", "attic"])
+
+
+def test_brief_states_and_reordered_guests_move_nothing(page):
+    """The states are given, since no audio could place them so exactly."""
+    draw = """async (lives) => {
+      const { drawStreams } = await import("./streams.js");
+      return lives.map((live) => {
+        const streams = [{ name: "hall", live, spans: [] }];
+        drawStreams({ streams, hidden_streams: [], window_s: 120 }, "Live");
+        const card = document.querySelector(".stream");
+        return [".who", ".guests"].map((part) => card.querySelector(part).textContent)
+          .concat(card.offsetHeight);
+      });
+    }"""
+    guests = ["guest-10", "guest-2"]
+    ada = {"state": "known", "label": "Ada", "speaker": "Ada", "confidence": 1, "guests": guests}
+    brief = [ada | {"state": state, "label": state} for state in ("silence", "listening")]
+    lives = [ada, *brief, ada | {"guests": guests[::-1]}, ada | {"label": "W " * 32}]
+    *steady, long = page.evaluate(draw, lives)
+    assert steady == [["Ada", "Name guest-2Name guest-10", long[2]]] * 4
 
 
 def test_the_demo_shows_the_page_with_names_on_it(browser):
-    with spkd("demo", "--dashboard") as demo, browser.new_context() as context:
+    with spkd("demo", "--dashboard") as running, browser.new_context() as context:
         page = context.new_page()
-        page.goto(demo.says(r"(http://\S+)\n")[1])
+        page.goto(running.says(r"(http://\S+)\n")[1])
         expect(page.locator("#talk")).to_contain_text(re.compile("Linda|John"))
-        assert demo.stop() == 0
+        assert running.stop() == 0
         expect(page.locator("#condition")).to_have_text("Offline")
 
 
@@ -232,6 +363,7 @@ def test_it_is_legible_on_a_phone_by_day_and_by_night(daemon, page):
     backgrounds = set()
     with speaking(daemon, "M" * 64, talk("Linda")):
         expect(page.locator(".lanes")).to_contain_text("WWW")
+        assert page.locator(".lanes .name").first.evaluate("e => e.scrollWidth <= e.clientWidth")
         for scheme in ("light", "dark"):
             page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
             assert page.evaluate("document.documentElement.scrollWidth") == 320
@@ -241,6 +373,13 @@ def test_it_is_legible_on_a_phone_by_day_and_by_night(daemon, page):
     assert not re.search(
         r"- (button|meter|img|heading)(:|$)", page.locator("body").aria_snapshot(), re.M
     )
+
+
+def test_a_wrong_address_is_explained_legibly_on_a_phone(browser, dashboard):
+    with browser.new_context(viewport={"width": 320, "height": 640}, is_mobile=True) as phone:
+        (page := phone.new_page()).goto(f"{dashboard.url[:-2]}/")
+        expect(page.locator("code")).to_have_text("spkd dashboard")
+        assert page.evaluate("innerWidth") == 320
 
 
 def test_it_answers_only_on_loopback_with_its_token_host_and_origin(dashboard):

@@ -1,5 +1,7 @@
 // Small tools for drawing. Text only ever goes in as text, so no name can become markup.
 
+import { sentence } from "./text.js";
+
 export const $ = (selector, root = document) => root.querySelector(selector);
 
 export const fromTemplate = (name) => $(`#${name}-template`).content.firstElementChild.cloneNode(true);
@@ -9,7 +11,7 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-// Make `parent`'s children match `items`. An item keeps its element, and so the keyboard's focus.
+// Make `parent`'s children match `items`. An item keeps its element.
 export function sync(parent, items, keyOf, create, update) {
   const former = new Map([...parent.children].map((child) => [child.key, child]));
   const keys = items.map(keyOf);
@@ -34,21 +36,26 @@ export function setLevel(meter, levelDb) {
   meter.ariaValueText = `${shown} dB`;
 }
 
-export function clock(seconds) {
-  const whole = Math.round(seconds);
-  const two = (number) => String(number).padStart(2, "0");
-  const [hours, minutes] = [Math.floor(whole / 3600), Math.floor(whole / 60) % 60];
-  return `${hours ? `${hours}:${two(minutes)}` : minutes}:${two(whole % 60)}`;
-}
-
-export const percent = (share) => `${Math.round(100 * share)}%`;
-
-// The daemon's reasons are written for a terminal: in lower case, with commands in backticks.
+// Commands in backticks are shown as code.
 export function setSentence(element, reason) {
   if (element.reason === reason) return;
   element.reason = reason;
-  const sentence = reason.replace(/^./, (first) => first.toUpperCase()).replace(/[^.]$/, "$&.");
   const code = (textContent) => Object.assign(document.createElement("code"), { textContent });
-  const parts = sentence.split(/`(spkd[^`]*)`/).map((part, i) => (i % 2 ? code(part) : part));
+  const parts = sentence(reason).split(/`([^`]+)`/).map((part, i) => (i % 2 ? code(part) : part));
   element.replaceChildren(...parts.filter(Boolean));
+}
+
+export const sectionOf = (element) => element.closest("[tabindex='-1']");
+
+export function focusOrSection(element, section) {
+  const canFocus = element.checkVisibility() && !element.disabled;
+  (canFocus ? element : section)?.focus({ preventScroll: true });
+}
+
+// Moving, hiding or removing an element takes the keyboard's focus from it.
+export function keepingFocus(draw) {
+  const focused = document.activeElement;
+  const section = sectionOf(focused);
+  draw();
+  if (section) focusOrSection(focused, section);
 }

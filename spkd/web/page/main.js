@@ -1,36 +1,41 @@
 // Draws each state that the server sends.
 
-import * as dialogs from "./dialogs.js";
-import { $, clock, fromTemplate, percent, setSentence, setText, sync } from "./dom.js";
-import { ask, connect } from "./link.js";
-import { learnColours, nameOf, paint, setAvatar } from "./people.js";
+import * as api from "./api.js";
+import * as changes from "./changes.js";
+import { setStreams } from "./dialog.js";
+import { $, fromTemplate, keepingFocus, setSentence, setText, sync } from "./dom.js";
+import { notify } from "./notice.js";
+import { nameOf, paint, setAvatar, setVoices } from "./people.js";
+import { drawRecording } from "./recording.js";
 import { drawStreams } from "./streams.js";
+import { clock, duration, percent, sentence } from "./text.js";
 
-let latest;
+const reportingFailure = (name, request) => () =>
+  request().catch(({ message }) => notify(`${name} failed. ${sentence(message)}`));
 
-const tell = (type) => ask(type).catch((error) => dialogs.notify(error.message));
-$("#pause").onclick = () => tell(latest.health.paused ? "resume" : "pause");
-$("#reset").onclick = () => tell("reset_talk");
-$("#enrol").onclick = () =>
-  dialogs.enrol((latest.streams.find(({ live }) => live) ?? latest.streams[0])?.name ?? "");
+$("#reset").onclick = reportingFailure("Reset", api.resetTalk);
 
-connect((state) => {
-  latest = state;
-  learnColours(state.voices);
-  drawCondition(state);
-  drawStreams(state);
-  drawTalk(state);
-  drawVoices(state);
-  drawHealth(state);
-  dialogs.showProgress(state.progress);
-});
+api.watch((state) =>
+  keepingFocus(() => {
+    const condition = state.health ? (state.health.paused ? "Paused" : "Live") : "Offline";
+    setVoices(state.voices ?? []);
+    drawCondition(state, condition);
+    drawStreams(state, condition);
+    drawTalk(state.talk);
+    drawVoices(state);
+    drawEnrollButton(state, condition);
+    drawHealth(state);
+    drawRecording(state.progress);
+  }),
+);
 
-function drawCondition({ health, problem }) {
-  const condition = health ? (health.paused ? "Paused" : "Live") : "Offline";
+function drawCondition({ health, problem }, condition) {
   setText($("#condition"), condition);
   document.body.dataset.condition = condition;
-  setText($("#pause"), health?.paused ? "Resume" : "Pause");
-  $("#pause").disabled = $("#enrol").disabled = !health;
+  const [name, request] = health?.paused ? ["Resume", api.resume] : ["Pause", api.pause];
+  setText($("#pause"), name);
+  $("#pause").onclick = reportingFailure(name, request);
+  $("#pause").disabled = !health;
   setSentence($("#problem"), problem ?? troubleOf(health ?? {}));
 }
 
@@ -40,37 +45,40 @@ function troubleOf({ microphone, last_reload }) {
   return "";
 }
 
-function drawTalk({ talk }) {
-  const total = talk.reduce((sum, { seconds }) => sum + seconds, 0) || 1;
-  const isAmbiguous = new Set(talk.map(({ stream }) => stream).filter(Boolean)).size > 1;
-  sync($("#talk"), talk, (_, index) => index, () => fromTemplate("talker"), (row, talker) => {
-    const where = talker.guest && isAmbiguous ? ` (${talker.stream})` : "";
-    setText($(".name", row), nameOf(talker) + where);
-    setText($(".time", row), clock(talker.seconds));
-    setText($(".share", row), percent(talker.seconds / total));
-    row.style.setProperty("--fill", talker.seconds / total);
-    paint(row, talker);
+function drawTalk(talk) {
+  const total = talk?.reduce((sum, { seconds }) => sum + seconds, 0) || 1;
+  sync($("#talk"), talk ?? [], (_, index) => index, () => fromTemplate("talker"), (row, { label, seconds }) => {
+    setText($(".name", row), nameOf(label));
+    setText($(".time", row), clock(seconds));
+    setText($(".share", row), percent(seconds / total));
+    row.style.setProperty("--fill", seconds / total);
+    paint(row, label);
   });
+  setText($("#talk + .if-empty"), talk ? "Nobody has spoken yet." : "Not connected.");
 }
 
 function drawVoices({ voices, health }) {
-  sync($("#voices"), voices, ({ name }) => name, createVoice, (row, { name, speech_s, additions }) => {
-    setText($(".quiet", row), `${Math.round(speech_s)} s of speech`);
-    paint(row, { speaker: name });
-    $("[value=undo]", row).hidden = additions < 2;
-    for (const button of row.querySelectorAll("button")) button.disabled = !health;
+  sync($("#voices"), voices ?? [], ({ id }) => id, () => fromTemplate("voice"), (row, voice) => {
+    setText($(".name", row), voice.name);
+    setText($(".quiet", row), `${Math.round(voice.speech_s)} s of speech`);
+    setAvatar($(".avatar", row), voice.name);
+    paint(row, voice.name);
+    $("[value=undo]", row).hidden = voice.additions < 2;
+    for (const button of row.querySelectorAll("button")) {
+      button.ariaLabel = `${button.value === "undo" ? "Undo the last addition to" : button.textContent} ${voice.name}`;
+      button.onclick = () => changes[button.value](voice);
+      button.disabled = !health;
+    }
   });
+  setText($("#voices + .if-empty"), health ? "Nobody is enrolled, so everyone is a stranger." : "Not connected.");
 }
 
-function createVoice({ name }) {
-  const row = fromTemplate("voice");
-  setText($(".name", row), name);
-  setAvatar($(".avatar", row), { speaker: name });
-  for (const button of row.querySelectorAll("button")) {
-    button.ariaLabel = `${button.value === "undo" ? "Undo the last addition to" : button.textContent} ${name}`;
-    button.onclick = () => dialogs[button.value](name);
-  }
-  return row;
+function drawEnrollButton({ streams, hidden_streams }, condition) {
+  const names = [...streams.map(({ name }) => name), ...hidden_streams];
+  setStreams(names);
+  $("#enroll").disabled = condition !== "Live" || !names.length;
+  $("#enroll").onclick = () => changes.enroll(names[0]);
+  $("#needs-stream").hidden = condition !== "Live" || names.length > 0;
 }
 
 function drawHealth({ health, lag_s }) {
@@ -86,9 +94,4 @@ function drawHealth({ health, lag_s }) {
     setText($("dt", fact), name);
     setText($("dd", fact), value);
   });
-}
-
-function duration(seconds) {
-  const [size, unit] = [[86400, "days"], [3600, "h"], [60, "min"]].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
-  return `${Math.round(seconds / size)} ${unit}`;
 }

@@ -1,20 +1,25 @@
-// How a person is called and coloured, the same in every part of the page.
+// How a speaker's label is worded and coloured, the same in every part of the page.
 
 import { setText } from "./dom.js";
 
+const WORDS = new Map([["unknown", "Unknown"], ["listening", "Undecided"]]);
+
 let colours = new Map();
 
-export function learnColours(voices) {
+export function setVoices(voices) {
   colours = new Map(voices.map(({ name, colour }) => [name, colour]));
 }
 
-export const nameOf = ({ speaker, guest }) => speaker ?? guest ?? "Unknown";
+export const nameOf = (label) => WORDS.get(label) ?? label;
 
-export function paint(element, { speaker }) {
-  element.dataset.colour = colours.get(speaker) ?? "stranger";
+// Enrolled people, then guests, then the rest.
+export const rank = (label) => (colours.has(label) ? 0 : WORDS.has(label) ? 2 : 1);
+
+export function paint(element, label) {
+  element.dataset.colour = colours.get(label) ?? (label === "listening" ? "undecided" : "stranger");
 }
 
-export function setAvatar(element, { speaker, guest }) {
-  const [first] = new Intl.Segmenter().segment(speaker?.replace(/^[\p{P}\p{Sm}]+(?=.)/u, "") ?? "?");
-  setText(element, guest?.replace("guest-", "") ?? first.segment.toUpperCase());
+export function setAvatar(element, label) {
+  const [first] = new Intl.Segmenter().segment(label.replace(/^[\p{P}\p{Sm}]+(?=.)/u, ""));
+  setText(element, label === "unknown" ? "?" : (label.match(/^guest-(\d+)$/)?.[1] ?? first.segment.toUpperCase()));
 }

@@ -1,43 +1,38 @@
 // A card for each stream: its level, who is speaking, and a lane of the timeline for each person.
 
-import { nameGuest } from "./dialogs.js";
-import { $, clock, fromTemplate, percent, setLevel, setText, sync } from "./dom.js";
-import { nameOf, paint, setAvatar } from "./people.js";
+import { nameGuest } from "./changes.js";
+import { $, fromTemplate, setLevel, setText, sync } from "./dom.js";
+import { nameOf, paint, rank, setAvatar } from "./people.js";
+import { clock, naturalOrder, percent } from "./text.js";
 
+// A breath or the start of a sentence is over sooner than this, and so changes nothing on the page.
+const HOLD_MS = 1200;
+const BRIEF = new Set(["silence", "listening"]);
 const NOBODY = {
-  ended: ["Not live", "No audio is coming"],
+  Live: ["Not live", "No audio is coming"],
+  Paused: ["Paused", "spkd is not listening"],
+  Offline: ["Not connected", "Who is speaking is not known"],
   silence: ["Silence", "Nobody is speaking"],
   listening: ["Someone…", "Too little to tell yet"],
 };
 
-export function drawStreams({ health, streams, streams_hidden, window_s }) {
-  const byName = ({ name }) => name;
-  sync($("#streams"), streams, byName, () => fromTemplate("stream"), (card, stream) => {
-    drawPresent(card, stream);
-    drawTimeline($(".lanes", card), stream.spans, window_s);
-    drawGuests($(".guests", card), stream);
+export function drawStreams({ streams, hidden_streams, window_s }, condition) {
+  sync($("#streams"), streams, ({ name }) => name, () => fromTemplate("stream"), (card, { name, live, spans }) => {
+    drawSource(card, name, live);
+    drawSpeaker($(".now", card), live ?? { state: condition });
+    drawTimeline($(".lanes", card), spans, window_s);
+    drawGuests($(".guests", card), live);
   });
-  const option = ({ name }) => Object.assign(document.createElement("option"), { value: name });
-  sync($("#stream-names"), streams, byName, option, () => {});
   $("#no-streams").hidden = streams.length > 0;
-  $("#no-streams p").hidden = Boolean(health?.paused);
-  setText($("#more-streams"), streams_hidden ? `${streams_hidden} more streams are not shown.` : "");
+  for (const text of $("#no-streams").children) text.hidden = text.dataset.when !== condition;
+  setText($("#more-streams"), hidden_streams.length ? `${hidden_streams.length} more streams are not shown.` : "");
 }
 
-function drawPresent(card, { name, live }) {
-  const state = live?.state ?? "ended";
-  const now = $(".now", card);
-  card.dataset.state = state;
+function drawSource(card, name, live) {
   setText($("h3", card), name);
   setText($(".source", card), live ? describe(live) : "");
   $(".level", card).ariaLabel = `Level of ${name}`;
   setLevel($(".level", card), live?.level_db);
-  paint(now, live ?? {});
-  const [who, sure] = NOBODY[state] ?? [nameOf(live), certainty(live)];
-  setText($(".who", now), who);
-  setText($(".sure", now), sure);
-  if (state in NOBODY) setText($(".avatar", now), "");
-  else setAvatar($(".avatar", now), live);
 }
 
 function describe({ node, rate, dropped_s }) {
@@ -45,21 +40,26 @@ function describe({ node, rate, dropped_s }) {
   return [node && `from ${node}`, `${rate / 1000} kHz`, dropped].filter(Boolean).join(" · ");
 }
 
-function certainty({ speaker, confidence }) {
-  return `${speaker ? "Speaking" : "Not enrolled"} · ${percent(confidence)} sure`;
+function drawSpeaker(now, { state, label, speaker, confidence }) {
+  const mayHold = BRIEF.has(state) && now.isLive && state !== now.state;
+  if (mayHold && performance.now() - now.drawnAt < HOLD_MS) return;
+  Object.assign(now, { state, isLive: Boolean(label), drawnAt: performance.now() });
+  const [who, sure] = NOBODY[state] ?? [nameOf(label), `${speaker ? "Speaking" : "Not enrolled"} · ${percent(confidence)} sure`];
+  setText($(".who", now), who);
+  $(".who", now).title = who;
+  setText($(".sure", now), sure);
+  paint(now, label);
+  if (state in NOBODY) setText($(".avatar", now), "");
+  else setAvatar($(".avatar", now), label);
 }
 
 function drawTimeline(list, spans, windowS) {
-  // Names come first, and no lane changes its place as the time goes by.
-  const rank = ({ speaker, guest }) => (speaker ? 0 : guest ? 1 : 2);
-  const lanes = [...Map.groupBy(spans, nameOf)].sort(
-    ([a, [x]], [b, [y]]) => rank(x) - rank(y) || a.localeCompare(b, undefined, { numeric: true }),
-  );
-  sync(list, lanes, ([name]) => name, () => fromTemplate("lane"), (lane, [name, turns]) => {
+  const lanes = [...Map.groupBy(spans, ({ label }) => label)].sort(([a], [b]) => rank(a) - rank(b) || naturalOrder(a, b));
+  sync(list, lanes, ([label]) => label, () => fromTemplate("lane"), (lane, [label, turns]) => {
     const track = $(".track", lane);
-    setText($(".name", lane), name);
-    lane.title = name;
-    paint(lane, turns[0]);
+    setText($(".name", lane), nameOf(label));
+    lane.title = nameOf(label);
+    paint(lane, label);
     const seconds = turns.reduce((sum, { from, to }) => sum + Math.min(from, windowS) - to, 0);
     track.ariaLabel = `spoke for ${clock(seconds)} of the last ${clock(windowS)}`;
     sync(track, turns, (_, index) => index, () => document.createElement("i"), (bar, { from, to }) => {
@@ -69,11 +69,10 @@ function drawTimeline(list, spans, windowS) {
   });
 }
 
-function drawGuests(row, { name, live }) {
-  const button = (guest) =>
-    Object.assign(document.createElement("button"), {
-      textContent: `Name ${guest}`,
-      onclick: () => nameGuest(name, guest),
-    });
-  sync(row, live?.guests ?? [], (guest) => guest, button, () => {});
+function drawGuests(row, live) {
+  const guests = (live?.guests ?? []).toSorted(naturalOrder);
+  sync(row, guests, (guest) => `${live.epoch} ${guest}`, () => document.createElement("button"), (button, guest) => {
+    setText(button, `Name ${guest}`);
+    button.onclick = () => nameGuest(live, guest);
+  });
 }

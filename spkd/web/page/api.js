@@ -1,0 +1,37 @@
+// All that the page asks of spkd. No other script knows how requests travel.
+// Each change names the very voice, addition or run that the user saw, and is refused if that has changed.
+
+import { connect, request } from "./transport.js";
+
+const ask = (type, fields) => request(type, fields).answer;
+
+// While disconnected, the state keeps what was last known, but nothing in it is live.
+export function watch(onState) {
+  let latest = { health: null, streams: [], hidden_streams: [], talk: null, voices: null };
+  const update = (state) => onState((latest = state));
+  connect(update, (problem) => {
+    const streams = latest.streams.map((stream) => ({ ...stream, live: null }));
+    update({ ...latest, problem, streams, health: null, progress: null });
+  });
+}
+
+export const pause = () => ask("pause");
+export const resume = () => ask("resume");
+export const resetTalk = () => ask("reset_talk");
+
+// The daemon matches names whatever their case or Unicode form.
+export const findVoice = (name) => ask("speaker", { name }).catch(() => null);
+
+export const rename = ({ name, id }, new_name) => ask("rename", { name, new_name, expected_id: id });
+export const forget = ({ name, id }) => ask("forget", { name, expected_id: id });
+export const undo = ({ name, last_addition }) => ask("undo", { name, expected_id: last_addition });
+
+// `voice` is an enrolled one, or only a `name` that nobody may have yet.
+export const enroll = (voice, stream) => cancellable("enroll_stream", voice, { stream });
+export const nameGuest = (voice, { stream, epoch }, guest) => cancellable("name_guest", voice, { stream, epoch, guest });
+
+// `cancel` resolves once it is certain that nothing is stored.
+function cancellable(type, { name, id: expected_id = "" }, fields) {
+  const { id, answer } = request(type, { name, expected_id, ...fields });
+  return { answer, cancel: () => ask("cancel", { request: id }) };
+}
