@@ -31,6 +31,20 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
+def temporary_name(folder: Path) -> Iterator[Path]:
+    """A name for a file or folder. A shell removes it when the block or this process ends."""
+    name = folder / f".spkd-{secrets.token_hex(8)}"
+    command = ["/bin/sh", "-c", 'read _; command -p rm -rf -- "$0"', str(name)]
+    remover = subprocess.Popen(
+        command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
+    )
+    try:
+        yield name
+    finally:
+        remover.communicate(b"\n")
+
+
+@contextmanager
 def _unnamed_draft(descriptor: int, path: Path) -> Iterator[IO[bytes]]:
     def link(name: Path) -> None:
         # Any dir_fd makes Python call linkat, which unlike link follows the link in /proc.
@@ -41,29 +55,18 @@ def _unnamed_draft(descriptor: int, path: Path) -> Iterator[IO[bytes]]:
         try:
             link(path)
         except FileExistsError:  # Only a rename can replace a file.
-            with _temporary_name(path) as name:
+            with temporary_name(path.parent) as name:
                 link(name)
                 name.replace(path)
 
 
 @contextmanager
 def _named_draft(path: Path) -> Iterator[IO[bytes]]:
-    with _temporary_name(path) as name:
+    with temporary_name(path.parent) as name:
         name.touch(0o600, exist_ok=False)
         with name.open("wb") as file:
             yield file
         name.replace(path)
-
-
-@contextmanager
-def _temporary_name(path: Path) -> Iterator[Path]:
-    """A name beside `path`. A shell removes it once our pipe closes, so after SIGKILL too."""
-    name = path.with_name(f".spkd-{secrets.token_hex(8)}")
-    remover = ["/bin/sh", "-c", 'read _; exec /bin/rm -f -- "$0"', str(name)]
-    with subprocess.Popen(
-        remover, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True
-    ):
-        yield name
 
 
 def _sync(folder: Path) -> None:

@@ -13,7 +13,7 @@ import msgspec
 import onnxruntime
 import platformdirs
 
-from spkd.atomic import replacing
+from spkd.atomic import replacing, temporary_name
 from spkd.model_files.manifest import own_manifest, shipped_manifests
 from spkd.model_files.selection import RECIPE, Selection
 from spkd_client.home import Home
@@ -55,16 +55,14 @@ class ModelCache:
         """An empty folder in the cache, for one process at a time. None if there is no room."""
         for folder in self.folders:
             with ExitStack() as cleanup:
-                scratch = folder / "scratch"
                 try:
                     for each in (folder.parent, folder):
                         each.mkdir(0o700, parents=True, exist_ok=True)
                     fcntl.flock(cleanup.enter_context((folder / "lock").open("w")), fcntl.LOCK_EX)
-                    shutil.rmtree(scratch, ignore_errors=True)  # left by a process that was killed
+                    scratch = cleanup.enter_context(temporary_name(folder))
                     scratch.mkdir(0o700)
                 except OSError:
                     continue
-                cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
                 if shutil.disk_usage(folder).free > _MIN_FREE_BYTES:
                     yield scratch
                     return

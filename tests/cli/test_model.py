@@ -4,6 +4,7 @@ import hashlib
 import os
 import pty
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -13,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from harness.running import Daemon
+from harness.running import Daemon, eventually
 from spkd import Voices, demo
 from spkd.model_files.hub import RECOMMENDED
 from tests.command import Outcome, finish, run, start
@@ -207,6 +208,13 @@ def test_a_file_that_is_no_model_is_not_installed(home, tmp_path):
     (tmp_path / "page.onnx").write_text("<html>")
     assert "page.onnx" in run("model", "install", tmp_path / "page.onnx").refusal
     assert not list(home.iterdir())
+
+
+def test_a_killed_install_leaves_no_draft(home, tiny, tmp_path):
+    with start("model", "install", tiny, start_new_session=True) as process:
+        eventually(lambda: list(tmp_path.glob("spkd/.spkd-*")))
+        os.killpg(process.pid, signal.SIGKILL)
+    eventually(lambda: not [*tmp_path.glob("spkd/.*"), *home.rglob(".*")])
 
 
 def test_an_unknown_model_names_nobody_and_one_can_go_back(john, model, tmp_path):
