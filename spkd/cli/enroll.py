@@ -145,6 +145,6 @@ def _report(enrolment: "Enrolment") -> None:
 
 
 def _build_voiceprints(voices: "Voices") -> None:
-    """Now, with a progress bar, so that the daemon's next start need not."""
+    """Build them here, with a progress bar, so that the daemon has only to load them."""
     if not voices.is_remote:
         ready_recogniser(voices)

@@ -66,7 +66,7 @@ def complete_name(_context: click.Context, _parameter: click.Parameter, typed: s
 
 
 def completions(names: Iterable[str], typed: str) -> list[str]:
-    """For the shell: the names that begin so."""
+    """The names that start with what was typed, for the shell."""
     from spkd.voices.names import name_key
 
     # The shell inserts a completion unquoted, and a name may have come from someone's archive.

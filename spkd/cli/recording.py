@@ -1,4 +1,4 @@
-"""Enrolment of someone who is talking now, with a level meter and progress in usable speech."""
+"""Enrollment of someone who is talking now, with a level meter and progress in usable speech."""
 
 import math
 import sys
@@ -21,7 +21,7 @@ Meter = Callable[[float | None, float], None]  # level in dB, or None without au
 
 _METER_RANGE_DB = 70
 _LINE_EVERY_S = 5  # of speech, where there is no terminal to redraw
-_SPEECHLESS_S = 8  # Nobody should talk to a muted microphone for two minutes.
+_HINT_AFTER_S = 8  # without speech, so that nobody talks to a muted microphone for two minutes
 
 
 def enroll_from_microphone(voices: Voices, name: str, channel: int | None) -> Enrolment:
@@ -29,19 +29,19 @@ def enroll_from_microphone(voices: Voices, name: str, channel: int | None) -> En
         raise SpkdError(f"nothing was stored: {trouble}")
 
     pipeline = Pipeline(recogniser_of([], voices.settings))  # counts speech as the daemon does
-    heard = []
+    recorded = []
     with closing(Microphone(voices.settings.mic, channel, give_up).blocks()) as blocks:
         first = next(blocks)  # Ask for speech only once the device is delivering.
         stream = pipeline.open("mic", rate=first.rate)
         with _meter(name) as show:
             for block in blocks:
-                heard.append(block.samples)
+                recorded.append(block.samples)
                 stream.feed(block.samples)
                 pipeline.step()
                 show(stream.level_db, stream.speech_s)
                 if stream.speech_s >= ENOUGH_SPEECH_S or stream.t >= LONGEST_WAIT_S:
                     break
-    return voices.enroll_samples(name, np.concatenate(heard), first.rate, "microphone")
+    return voices.enroll_samples(name, np.concatenate(recorded), first.rate, "microphone")
 
 
 def enroll_from_stream(voices: Voices, name: str, stream: str) -> Enrolment:
@@ -62,14 +62,14 @@ def _meter(name: str) -> Iterator[Meter]:
         f"{name}, talk as you usually do, from where you usually are, for about "
         f"{ENOUGH_SPEECH_S:.0f} s. Reading aloud is fine. Ctrl-C stores nothing."
     )
-    doubt_at = time.monotonic() + _SPEECHLESS_S
+    hint_at = time.monotonic() + _HINT_AFTER_S
     with _meter_in_bars() if sys.stderr.isatty() else nullcontext(_meter_in_lines()) as draw:
 
         def show(level_db: float | None, speech_s: float) -> None:
-            nonlocal doubt_at
+            nonlocal hint_at
             draw(level_db, speech_s)
-            if level_db is not None and not speech_s and time.monotonic() > doubt_at:
-                doubt_at = math.inf
+            if level_db is not None and not speech_s and time.monotonic() > hint_at:
+                hint_at = math.inf
                 remark("No speech is heard yet. Is this the right microphone, and is it unmuted?")
 
         yield show

@@ -115,7 +115,7 @@ def _microphone(voices: Voices, asked: bool) -> Verdict:
         try:
             name = find_device(list_devices(), None).name
         except SpkdError as error:
-            return "advice", f"only remote nodes and files can be heard: {error}"
+            return "advice", f"only remote nodes and files can be used: {error}"
         return "ok", f'"{name}" is there; `spkd doctor --mic` listens to it for a second'
     with closing(Microphone(device).blocks()) as blocks:
         second = np.concatenate([b.samples for b in itertools.islice(blocks, BLOCKS_PER_SECOND)])

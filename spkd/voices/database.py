@@ -10,7 +10,7 @@ from spkd_client.errors import SpkdError
 
 FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"spkd")
-_PATIENCE_S = 60  # with another writer; a large import is the slowest
+_BUSY_TIMEOUT_S = 60  # the wait for another writer, of which a large import is the slowest
 
 _SCHEMA = (
     """CREATE TABLE speaker (
@@ -64,7 +64,7 @@ class UnwritableError(StoreError):
 
 @contextmanager
 def transaction(path: Path, *, write: bool) -> Iterator[sqlite3.Connection]:
-    """All of the block's changes or none. Reading a store that is not there leaves it so."""
+    """Store all of the block's changes or none. Reading a missing store does not create it."""
     with _connection(path, create=write) as db:
         db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         if version := _format_version(db, path):
@@ -106,7 +106,7 @@ def _connection(path: Path, *, create: bool) -> Iterator[sqlite3.Connection]:
             with suppress(FileExistsError):
                 path.touch(0o600, exist_ok=False)  # SQLite gives its journal the same mode.
         target = path if path.exists() else ":memory:"
-        with closing(sqlite3.connect(target, _PATIENCE_S, isolation_level=None)) as db:
+        with closing(sqlite3.connect(target, _BUSY_TIMEOUT_S, isolation_level=None)) as db:
             # The journal stays the default one, deleted at each commit: a write-ahead log would
             # keep forgotten voices. EXTRA makes that deletion outlast a power cut.
             for pragma in ("foreign_keys = ON", "secure_delete = ON", "synchronous = EXTRA"):
@@ -143,7 +143,7 @@ def _with_tables(db: sqlite3.Connection) -> sqlite3.Connection:
 def _scrub_if_due(db: sqlite3.Connection) -> None:
     with suppress(sqlite3.OperationalError):  # On a full disk the request stays for next time.
         if db.execute("SELECT 1 FROM flag WHERE name = 'scrub'").fetchall():
-            # Keep the lock in between, or another process's request could be cleared unserved.
+            # Hold the lock throughout, or another process's request could be cleared unmet.
             db.execute("PRAGMA locking_mode = EXCLUSIVE")
             db.execute("VACUUM")
             db.execute("DELETE FROM flag WHERE name = 'scrub'")

@@ -1,4 +1,4 @@
-"""Gather the recordings for an enrolment from files and folders."""
+"""Gather the recordings for an enrollment from files and folders."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -44,7 +44,7 @@ def gather(paths: Sequence[Path], channel: int | None = None) -> tuple[list[Reco
 
 
 def speaker_folders(folder: Path) -> list[Path]:
-    """The subfolders, each of which bears a speaker's name."""
+    """The subfolders, each of which is named after a speaker."""
     folders = [path for path in _visible(folder) if path.is_dir()]
     if not folders:
         raise SpkdError(
@@ -63,5 +63,5 @@ def _files_in(path: Path, inside: frozenset[Path] = frozenset()) -> Iterator[Pat
 
 
 def _visible(folder: Path) -> list[Path]:
-    """Without what macOS, Synology and version control leave behind."""
+    """The folder's entries, without those that macOS, Synology and version control add."""
     return sorted(p for p in folder.iterdir() if not p.name.startswith((".", "__MACOSX", "@eaDir")))

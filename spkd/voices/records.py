@@ -12,7 +12,7 @@ from spkd.dsp import RATE
 from spkd_client.errors import SpkdError
 from spkd_client.terminal import printable
 
-ENOUGH_SPEECH_S = 20.0  # Live enrolment stops here,
+ENOUGH_SPEECH_S = 20.0  # Live enrollment stops after this much speech,
 LONGEST_WAIT_S = 120.0  # or after this much audio, whatever it held.
 MAX_ADDITION_S = 600  # 19 MB, and twenty times what a good voiceprint takes.
 MAX_VOICE_S = 3600  # One person's audio is in memory while their voiceprint is made.
@@ -58,7 +58,7 @@ class Recording(msgspec.Struct, frozen=True):
 
 
 class Addition(msgspec.Struct, frozen=True):
-    """What one enrolment added, and one undo takes away."""
+    """What one enrollment added, and one undo takes away."""
 
     time: Annotated[int, msgspec.Meta(ge=0, lt=2**37)]  # Unix seconds, of a year with four digits
     recordings: Annotated[list[Recording], msgspec.Meta(min_length=1, max_length=MAX_RECORDINGS)]

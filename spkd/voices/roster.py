@@ -198,7 +198,7 @@ def _restore(store: Store, profile: Profile, addition: Addition) -> float:
     _check_size(name, addition.recordings)
     unowned = [r for r in addition.recordings if not store.owners(r.digest())]
     added_s = _add(store, replace(profile, name=name), replace(addition, recordings=unowned))
-    # Half, since the release that enrolled it may have measured speech differently.
+    # Half the minimum, since the release that enrolled it may have measured speech differently.
     if unowned and store.speaker(name).speech_s < MIN_VOICE_S / 2:
         raise SpkdError(f"the audio of {name} has too little speech; export it again")
     return added_s

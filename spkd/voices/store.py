@@ -88,7 +88,7 @@ class Store:
         return float(self._db.execute(query, [name_key(name)]).fetchone()[0]) / 2 / RATE
 
     def unseen(self, name: str, recordings: list[Recording]) -> list[Recording]:
-        """Those that the speaker does not have yet, each once."""
+        """The recordings that the speaker does not have yet, without duplicates."""
         rows = self._db.execute(f"SELECT digest FROM {_RECORDINGS} WHERE key = ?", [name_key(name)])
         seen = {digest for (digest,) in rows}
         return [

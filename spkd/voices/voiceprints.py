@@ -18,7 +18,7 @@ Progress = Callable[[int, int], None]  # done, total
 
 
 def load_recogniser(settings: Settings, progress: Progress | None = None) -> Recogniser:
-    """Everyone who is enrolled now. `progress` hears only of voiceprints that must be built."""
+    """Everyone who is enrolled now. `progress` counts only the voiceprints that must be built."""
     engine = engine_for(settings)
     with open_store(settings.home) as store:
         speakers = store.speakers()
@@ -35,9 +35,9 @@ def load_recogniser(settings: Settings, progress: Progress | None = None) -> Rec
 
 
 def without_the_forgotten(former: Recogniser, settings: Settings) -> Recogniser | None:
-    """For when `load_recogniser` fails: this loads no model and builds nothing.
+    """`former` without the speakers who were forgotten, or None if there are none.
 
-    None if every name is still enrolled.
+    It loads no model and builds nothing, so it works when `load_recogniser` fails.
     """
     with open_store(settings.home) as store:
         speakers = store.speakers()
@@ -71,7 +71,7 @@ def _build_voiceprint(home: Home, engine: Engine, speaker: Speaker) -> Floats | 
             return None
         audio = store.audio(speaker.name)
     voiceprint = engine.voiceprint(audio)
-    # A full or read-only disk costs the cache, not the service.
+    # On a full or read-only disk the voiceprint is still used, though it is not cached.
     with suppress(UnwritableError), open_store(home, write=True) as store:
         store.keep_voiceprint(speaker, engine.identity, voiceprint)
     return voiceprint

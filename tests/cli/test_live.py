@@ -49,7 +49,9 @@ def test_each_change_is_live_when_its_command_ends(daemon, tmp_path):
 
 def test_a_change_that_the_daemon_cannot_take_up_is_not_passed_over(daemon, enrolled):
     voices = Voices()
-    (enrolled / "config.toml").write_text("oops")
+    identity = voices.recogniser().engine.identity
+    (enrolled / "calibrations").mkdir()
+    (enrolled / "calibrations" / f"{identity}.calibration.npz").write_text("damaged")
     with pytest.raises(SpkdError, match="stored, but the daemon"):
         voices.rename("John", "Jack")
 

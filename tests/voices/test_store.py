@@ -9,7 +9,7 @@ import pytest
 
 from spkd import SpkdError, Voices, demo
 from spkd.model_files.loading import engine_for
-from spkd.voices.database import FORMAT_VERSION, transaction
+from spkd.voices.database import FORMAT_VERSION
 from spkd.voices.records import Addition, Profile, Recording
 from spkd.voices.store import open_store
 from tests import clips
@@ -185,10 +185,12 @@ def test_forgetting_leaves_no_trace_in_any_file(enrolled, tmp_path):
     assert not [word for word in (b"wilhelmina", b"cordelia", b"her-memo") if word in after.lower()]
 
 
-def test_a_commit_is_synced_and_deletions_are_zeroed_even_if_no_scrub_can_follow(home):
-    with transaction(home / "voices.db", write=True) as db:
-        pragmas = db.execute("SELECT * FROM pragma_synchronous, pragma_secure_delete").fetchone()
-    assert pragmas == (3, 1)  # EXTRA, ON
+def test_forgotten_audio_is_zeroed_even_if_the_file_cannot_be_rewritten(enrolled, monkeypatch):
+    monkeypatch.setattr("spkd.voices.store.request_scrub", lambda db: None)
+    audio = Voices().roster().addition("John", 0).recordings[0].pcm[99_000:99_032]
+    assert audio in every_byte(enrolled)
+    Voices().forget("John")
+    assert audio not in every_byte(enrolled)
 
 
 def test_no_name_survives_where_rows_have_moved_between_pages(home):
