@@ -11,7 +11,7 @@ TICK_S = 0.1  # The last of a burst of events is followed by a tick this much la
 
 
 @dataclass
-class _Run:
+class _RunState:
     epoch: float  # the Unix time of the stream's time 0
     since: float  # Speech before this stream time is reported already, or predates the subscriber.
     open_turns: list[Fields] = field(default_factory=list)
@@ -27,7 +27,7 @@ class Conversation:
     def __init__(self) -> None:
         self.decisions: dict[str, Fields] = {}  # each live stream's latest
         self.status: Fields | None = None
-        self.runs: dict[tuple[str, int], _Run] = {}
+        self.runs: dict[tuple[str, int], _RunState] = {}
         self._began: float | None = None
         self._daemon_started: float | None = None
 
@@ -52,13 +52,15 @@ class Conversation:
         if event["type"] == "stream":
             self.decisions.pop(event["stream"], None)
             if event["state"] == "started":
-                self.runs[key] = _Run(event["epoch"], 0.0)
+                self.runs[key] = _RunState(event["epoch"], 0.0)
             else:
                 self.runs.pop(key, None)
             return [event]
         if not event.get("snapshot"):  # whose `t` may be hours older than its `time`
             epoch = event["time"] - event["t"]
-            self._add_decision(event, self.runs.setdefault(key, _Run(epoch, self._began - epoch)))
+            self._add_decision(
+                event, self.runs.setdefault(key, _RunState(epoch, self._began - epoch))
+            )
         self.decisions[event["stream"]] = event
         return [event]
 
@@ -87,12 +89,12 @@ class Conversation:
             del self.decisions[stream]
         return turns
 
-    def _add_turn(self, turn: Fields, run: _Run) -> list[Fields]:
+    def _add_turn(self, turn: Fields, run: _RunState) -> list[Fields]:
         run.open_turns = [each for each in run.open_turns if each["start"] >= turn["end"]]
         start = max(turn["start"], run.since)
         return [turn | {"start": start, "epoch": run.epoch}] if start < turn["end"] else []
 
-    def _add_decision(self, decision: Fields, run: _Run) -> None:
+    def _add_decision(self, decision: Fields, run: _RunState) -> None:
         before, turns, t = self.decisions.get(decision["stream"]), run.open_turns, decision["t"]
         if turns and before and before["t"] == turns[-1]["end"] and is_judged(before):
             turns[-1]["end"] = t

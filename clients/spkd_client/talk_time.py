@@ -9,7 +9,7 @@ from spkd_client.messages import Fields
 from spkd_client.terminal import printable
 
 
-class Person(NamedTuple):
+class SpeakerKey(NamedTuple):
     """A guest's label holds within one run, so a guest also has that run's stream and epoch."""
 
     label: str
@@ -22,7 +22,7 @@ class Person(NamedTuple):
         return cls(speaker_label(turn), *run)
 
 
-UNDECIDED = Person("listening")  # speech that could not be judged, which is nobody's talk time
+UNDECIDED = SpeakerKey("listening")  # speech that could not be judged, which is nobody's talk time
 
 
 class Talker(NamedTuple):
@@ -34,12 +34,12 @@ class Talker(NamedTuple):
 
 class TalkTime:
     def __init__(self) -> None:
-        self._seconds: dict[Person, float] = {}
-        self._turns: Counter[Person] = Counter()
+        self._seconds: dict[SpeakerKey, float] = {}
+        self._turns: Counter[SpeakerKey] = Counter()
 
     def add(self, turns: Iterable[Fields]) -> Self:
         for turn in turns:
-            if (person := Person.of(turn)) != UNDECIDED:
+            if (person := SpeakerKey.of(turn)) != UNDECIDED:
                 self._seconds[person] = self._seconds.get(person, 0) + turn["end"] - turn["start"]
                 self._turns[person] += 1
         return self
@@ -53,7 +53,7 @@ class TalkTime:
         ]
 
 
-def distinct_names(people: Collection[Person]) -> dict[Person, str]:
+def distinct_names(people: Collection[SpeakerKey]) -> dict[SpeakerKey, str]:
     """Labels, with a guest's stream and run added wherever there is more than one."""
     epochs: dict[str, list[float]] = {}
     for stream, epoch in dict.fromkeys(person[1:] for person in people if person.stream):

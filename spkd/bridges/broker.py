@@ -91,7 +91,7 @@ def _tls_context(ca: Path | None, certificate: Path | None) -> ssl.SSLContext:
     return context
 
 
-class _Message(NamedTuple):
+class _Publication(NamedTuple):
     topic: str
     payload: str
     retain: bool
@@ -112,7 +112,7 @@ class Broker:
         self._notify = notify
         self._retained: dict[str, str] = {}
         self._on_exit: dict[str, str] = {}  # by topic, what replaces a value that must not stay
-        self._waiting: asyncio.Queue[_Message] | None = None  # None without a connection
+        self._waiting: asyncio.Queue[_Publication] | None = None  # None without a connection
 
     @property
     def retained(self) -> Mapping[str, str]:
@@ -229,7 +229,7 @@ class Broker:
         if self._waiting is None or self._waiting.full():
             acknowledged.set()
         else:
-            message = _Message(topic, payload, retain, self._expires(topic), acknowledged)
+            message = _Publication(topic, payload, retain, self._expires(topic), acknowledged)
             self._waiting.put_nowait(message)
         return acknowledged
 

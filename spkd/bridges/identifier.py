@@ -20,7 +20,7 @@ _CONNECT_S = 1.0
 _RESULT_S = 5.0
 
 
-class Utterance:
+class LiveUtterance:
     """16-bit audio on its way to the daemon. `result` becomes who spoke, or None."""
 
     def __init__(self, rate: int, channels: int) -> None:
@@ -64,7 +64,7 @@ class Identifier:
         self._notify = notify
         self._threads = ThreadPoolExecutor(MAX_AT_ONCE, "utterance")
 
-    def begin(self, audio: Fields) -> Utterance | None:
+    def begin(self, audio: Fields) -> LiveUtterance | None:
         """For audio with the `rate`, `width` and `channels` of a Wyoming event."""
         match audio:
             case {"rate": int(rate), "width": 2, "channels": int(channels)} if (
@@ -77,7 +77,7 @@ class Identifier:
         if stream is None:
             self._notify(f"speaker not identified: over {MAX_AT_ONCE} utterances at once")
             return None
-        utterance = Utterance(rate, channels)
+        utterance = LiveUtterance(rate, channels)
         self._busy.add(stream)
         loop = asyncio.get_running_loop()
         job = loop.run_in_executor(self._threads, utterance.send, stream, self._credentials)

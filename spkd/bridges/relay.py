@@ -9,12 +9,12 @@ from typing import TypeAlias, cast
 from wyoming.event import Event, async_read_event, async_write_event
 
 from spkd.aio import race
-from spkd.bridges.identifier import Identifier, Utterance
+from spkd.bridges.identifier import Identifier, LiveUtterance
 from spkd_client.errors import SpkdError
 
 Connection: TypeAlias = tuple[StreamReader, StreamWriter]
 # Called before a transcript is released. It returns what to put before the text.
-OnTranscript: TypeAlias = Callable[[Utterance | None], Awaitable[str]]
+OnTranscript: TypeAlias = Callable[[LiveUtterance | None], Awaitable[str]]
 
 MAX_PART_BYTES = 16 * 2**20  # an event's data or payload: eight minutes of speech in one chunk
 _LAST_ANSWER_S = 60.0  # for a client that has closed its side, and may or may not be reading
@@ -60,7 +60,7 @@ class Relay:
         self._identifier = identifier
         self._on_transcript = on_transcript
         self._in_utterance = False
-        self._utterance: Utterance | None = None  # the latest
+        self._utterance: LiveUtterance | None = None  # the latest
         self._unanswered = 0
         self._is_ambiguous = False
 

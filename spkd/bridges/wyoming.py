@@ -13,7 +13,7 @@ from wyoming.error import Error
 from wyoming.event import async_write_event
 
 from spkd.aio import binding
-from spkd.bridges.identifier import UNKNOWN, Identifier, Utterance
+from spkd.bridges.identifier import UNKNOWN, Identifier, LiveUtterance
 from spkd.bridges.relay import Connection, Relay
 from spkd_client.errors import SpkdError
 from spkd_client.labels import is_judged, speaker_label
@@ -41,7 +41,7 @@ class TranscriptHandler:
         self._publish = publish
         self._notify = notify
 
-    async def __call__(self, utterance: Utterance | None) -> str:
+    async def __call__(self, utterance: LiveUtterance | None) -> str:
         now = time.monotonic()
         result = UNKNOWN
         if utterance:

@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 from spkd_client.conversation import Conversation
 from spkd_client.messages import Fields
-from spkd_client.talk_time import UNDECIDED, Person, distinct_names
+from spkd_client.talk_time import UNDECIDED, SpeakerKey, distinct_names
 
 WINDOW_S = 120  # of the timeline
 _KEEP_ENDED_S = 600  # A voice satellite is live only while it is spoken to.
 _MAX_SPANS = 512  # in one stream's window
 _MAX_GUESTS = 64
-_UNKNOWN = Person("unknown")
+_UNKNOWN = SpeakerKey("unknown")
 
 
 class _Span(NamedTuple):
-    person: Person
+    person: SpeakerKey
     start: float  # Unix time
     end: float
 
@@ -30,17 +30,17 @@ class _Timeline:
     spans: deque[_Span] = field(default_factory=lambda: deque(maxlen=_MAX_SPANS))
 
     def span_of(self, turn: Fields) -> _Span:
-        return _Span(Person.of(turn), self.epoch + turn["start"], self.epoch + turn["end"])
+        return _Span(SpeakerKey.of(turn), self.epoch + turn["start"], self.epoch + turn["end"])
 
 
 class History:
     def __init__(self) -> None:
         self._conversation = Conversation()
         self._timelines: dict[str, _Timeline] = {}
-        self._talk: dict[Person, float] = {}  # seconds, in order of first appearance
+        self._talk: dict[SpeakerKey, float] = {}  # seconds, in order of first appearance
         self._talk_since = 0.0
         self._voices: dict[str, Fields] = {}  # by id
-        self._named_guests: dict[Person, Fields] = {}  # each one's voice, as the naming left it
+        self._named_guests: dict[SpeakerKey, Fields] = {}  # each one's voice, as the naming left it
 
     @property
     def streams(self) -> list[str]:
@@ -68,7 +68,7 @@ class History:
         """Follow each rename, forget and undo, whoever made it."""
         names = {key: voice["name"] for key, voice in voices.items()}
         self._relabel({
-            Person(voice["name"]): Person(names[key]) if key in names else _UNKNOWN
+            SpeakerKey(voice["name"]): SpeakerKey(names[key]) if key in names else _UNKNOWN
             for key, voice in self._voices.items()
         })  # fmt: skip
         self._voices = voices
@@ -78,11 +78,11 @@ class History:
             if then["id"] in voices and not _is_undone(then, voices[then["id"]])
         }
 
-    def guest(self, stream: str, run: int, label: str) -> Person | None:
+    def guest(self, stream: str, run: int, label: str) -> SpeakerKey | None:
         known = self._conversation.runs.get((stream, run))
-        return Person(label, stream, known.epoch) if known else None
+        return SpeakerKey(label, stream, known.epoch) if known else None
 
-    def credit_guest(self, guest: Person, addition: str | None) -> None:
+    def credit_guest(self, guest: SpeakerKey, addition: str | None) -> None:
         """Show a guest's speech as that of the voice that got this addition, until it is undone."""
         for voice in self._voices.values():
             if voice["last_addition"] == addition:
@@ -94,7 +94,7 @@ class History:
 
     def talk(self) -> list[Fields]:
         """Whoever spoke most comes first."""
-        talk: dict[Person, float] = {}
+        talk: dict[SpeakerKey, float] = {}
         under_way = ((span.person, self._seconds(span)) for span in self._open_spans())
         for person, seconds in (*self._talk.items(), *under_way):
             talk[self._shown(person)] = talk.get(self._shown(person), 0.0) + seconds
@@ -120,9 +120,9 @@ class History:
             for person, start, end in spans
         ]
 
-    def _shown(self, person: Person) -> Person:
+    def _shown(self, person: SpeakerKey) -> SpeakerKey:
         voice = self._named_guests.get(person)
-        return Person(self._voices[voice["id"]]["name"]) if voice else person
+        return SpeakerKey(self._voices[voice["id"]]["name"]) if voice else person
 
     def _open_spans(self, stream: str | None = None) -> Iterator[_Span]:
         for turn in self._conversation.open_turns():
@@ -141,9 +141,9 @@ class History:
             shown = self._shown(oldest := guests[0])
             self._relabel({oldest: shown if self._named_guests.pop(oldest, None) else _UNKNOWN})
 
-    def _relabel(self, changes: dict[Person, Person]) -> None:
+    def _relabel(self, changes: dict[SpeakerKey, SpeakerKey]) -> None:
         """All at once, since two voices may have swapped names."""
-        talk: dict[Person, float] = {}
+        talk: dict[SpeakerKey, float] = {}
         for person, seconds in self._talk.items():
             person = changes.get(person, person)
             talk[person] = talk.get(person, 0.0) + seconds
@@ -152,7 +152,7 @@ class History:
             spans = [s._replace(person=changes.get(s.person, s.person)) for s in timeline.spans]
             timeline.spans = deque(spans, _MAX_SPANS)
         for turn in self._conversation.open_turns():
-            if changed := changes.get(Person.of(turn)):
+            if changed := changes.get(SpeakerKey.of(turn)):
                 turn.update(speaker=changed.label, guest=None)
 
 

@@ -12,7 +12,7 @@ from spkd_client.errors import SpkdError
 from spkd_client.labels import speaker_label
 from spkd_client.messages import Fields
 from spkd_client.subscriber import Subscriber
-from spkd_client.talk_time import Person
+from spkd_client.talk_time import SpeakerKey
 
 REFRESH_S = 0.15
 MAX_STREAMS_SHOWN = 24
@@ -54,13 +54,13 @@ class DashboardState:
             "voices": self._voices,
         }
 
-    def guest(self, stream: str | None, label: str | None) -> Person | None:
+    def guest(self, stream: str | None, label: str | None) -> SpeakerKey | None:
         """Who has this label now."""
         if stream in self._live and label:
             return self.history.guest(stream, self._live[stream]["run"], label)
         return None
 
-    async def credit_guest(self, guest: Person, addition: str | None) -> None:
+    async def credit_guest(self, guest: SpeakerKey, addition: str | None) -> None:
         await self._list_voices()
         self.history.credit_guest(guest, addition)
 

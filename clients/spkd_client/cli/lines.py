@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from spkd_client.labels import speaker_label
 from spkd_client.messages import Fields
 from spkd_client.terminal import printable
-from spkd_client.turns import write_turns
+from spkd_client.turn_formats import write_turns
 
 
 def print_turns(events: Iterable[Fields], turn_format: str) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from spkd_client.portaudio import DEFAULT_DEVICE
-from spkd_client.turns import TURN_FORMATS
+from spkd_client.turn_formats import TURN_FORMATS
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)

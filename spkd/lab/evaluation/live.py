@@ -13,7 +13,7 @@ from spkd.voices.names import name_key
 from spkd_client.errors import SpkdError
 from spkd_client.extras import needs_extra
 from spkd_client.labels import is_judged, speaker_label
-from spkd_client.turns import rttm_field
+from spkd_client.turn_formats import rttm_field
 
 with needs_extra("report"):
     from pyannote.core import Annotation, Segment, Timeline

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pyannote.database.util import load_rttm
 
 from spkd_client.cli.lines import plain_lines
-from spkd_client.turns import TURN_FORMATS, write_turns
+from spkd_client.turn_formats import TURN_FORMATS, write_turns
 from tests.client.events import decision, turn
 
 AWKWARD = "=Zoë <b>O'Neil"
