@@ -21,8 +21,8 @@ import psutil
 
 from harness.running import Daemon
 from spkd import Voices, demo
+from spkd.waveform import read_audio
 from spkd_client import Control, Sender, Subscriber
-from spkd_client.audiofile import read_audio
 from spkd_client.pcm import encode_pcm
 
 STREAMS = 16

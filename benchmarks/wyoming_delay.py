@@ -23,7 +23,7 @@ from harness.home_assistant import Mosquitto, speak, speech_to_text, spkd, trans
 from harness.running import Daemon
 from spkd import demo
 from spkd.dsp import RATE
-from spkd_client.audiofile import read_audio
+from spkd.waveform import read_audio
 
 VOICES = ("Linda", "John")
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from harness.needs import need
-from spkd_client.audiofile import read_audio
+from spkd.waveform import read_audio
 
 
 class VirtualMic:

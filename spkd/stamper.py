@@ -4,7 +4,8 @@ import time
 from collections import OrderedDict
 
 from spkd_client import limits
-from spkd_client.wire import VERSION, Fields
+from spkd_client.messages import Fields
+from spkd_client.wire import VERSION
 
 # Names come and go, so only the most recent topics keep their counter: a stream has three, and
 # this is room for twice the streams that can be live.

@@ -7,7 +7,7 @@ import soundfile
 
 from spkd import demo
 from spkd.dsp import RATE
-from spkd_client.audiofile import read_audio
+from spkd.waveform import read_audio
 
 
 @functools.cache

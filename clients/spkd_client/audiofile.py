@@ -11,7 +11,6 @@ from typing import cast
 
 import av
 import numpy as np
-import soxr
 from av.container import InputContainer
 
 from spkd_client.channels import Downmixer, Samples
@@ -83,26 +82,6 @@ def read_chunks(
                 full_scale = max(full_scale, float(np.quantile(np.abs(samples), 0.99)))
                 samples = samples.clip(-full_scale, full_scale)
             yield rate, samples / np.float32(full_scale)
-
-
-def read_audio(
-    path: Path, rate: int, channel: int | None = None, limit_s: float | None = None
-) -> Samples:
-    """The whole file at `rate`, or its first `limit_s` seconds."""
-    limit = sys.maxsize if limit_s is None else round(limit_s * rate)
-    parts: list[Samples] = []
-    resampler, length = None, 0
-    with closing(read_chunks(path, channel)) as chunks:
-        for file_rate, samples in chunks:
-            if file_rate != rate:
-                resampler = resampler or soxr.ResampleStream(file_rate, rate, 1)
-                samples = resampler.resample_chunk(samples)
-            parts.append(samples)
-            if (length := length + len(samples)) >= limit:
-                break
-    if resampler:
-        parts.append(resampler.resample_chunk(parts[0][:0], last=True))
-    return np.concatenate(parts)[:limit].clip(-1, 1)
 
 
 @contextmanager

@@ -13,10 +13,11 @@ import numpy as np
 from spkd_client import systemd
 from spkd_client.channels import check_channel
 from spkd_client.errors import SpkdError
+from spkd_client.messages import Fields, Format
 from spkd_client.microphone import Microphone
 from spkd_client.portaudio import BLOCKS_PER_SECOND
 from spkd_client.sender import Sender
-from spkd_client.wire import SAMPLE_BYTES, Fields, Format
+from spkd_client.wire import SAMPLE_BYTES
 
 # Makes the Sender for a rate, a channel count and a format.
 Connect: TypeAlias = Callable[[int, int, Format], Sender]

@@ -10,8 +10,9 @@ import msgpack
 from spkd_client import limits, wire
 from spkd_client.errors import SpkdError
 from spkd_client.home import Home, is_listening
+from spkd_client.messages import Fields
 
-OnProgress: TypeAlias = Callable[[wire.Fields], object]
+OnProgress: TypeAlias = Callable[[Fields], object]
 
 # For requests that involve no numeric work. The others take as long as the roster needs.
 _PROMPT_S = 10.0
@@ -35,11 +36,11 @@ class Control:
     def is_running(self) -> bool:
         return self.home.is_served()
 
-    def status(self) -> wire.Fields:
+    def status(self) -> Fields:
         """The daemon's health, and each stream's level, lag, drops and present decision."""
         return dict(self.call("status", timeout=_PROMPT_S))
 
-    def reload(self, progress: OnProgress | None = None) -> wire.Fields:
+    def reload(self, progress: OnProgress | None = None) -> Fields:
         """Reload voices and settings. A failure is raised, and leaves the old ones serving."""
         return dict(self.call("reload", progress=progress))
 
@@ -49,26 +50,24 @@ class Control:
     def resume(self) -> None:
         self.call("resume", timeout=_PROMPT_S)
 
-    def speakers(self) -> list[wire.Fields]:
+    def speakers(self) -> list[Fields]:
         return list(self.call("speakers"))
 
-    def rename(self, name: str, new_name: str) -> wire.Fields:
+    def rename(self, name: str, new_name: str) -> Fields:
         return dict(self.call("rename", name=name, new_name=new_name))
 
     def forget(self, name: str) -> None:
         self.call("forget", name=name)
 
-    def undo(self, name: str) -> wire.Fields:
+    def undo(self, name: str) -> Fields:
         """Take back the last audio added to a voice."""
         return dict(self.call("undo", name=name))
 
-    def enroll_stream(
-        self, name: str, stream: str, progress: OnProgress | None = None
-    ) -> wire.Fields:
+    def enroll_stream(self, name: str, stream: str, progress: OnProgress | None = None) -> Fields:
         """Enroll whoever speaks next on a stream. To cancel, raise from `progress`."""
         return dict(self.call("enroll_stream", name=name, stream=stream, progress=progress))
 
-    def name_guest(self, stream: str, guest: str, name: str) -> wire.Fields:
+    def name_guest(self, stream: str, guest: str, name: str) -> Fields:
         """Enroll a live stream's guest, such as `guest-1`, from what they have said."""
         return dict(self.call("name_guest", stream=stream, guest=guest, name=name))
 

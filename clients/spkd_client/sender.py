@@ -14,7 +14,7 @@ from spkd_client import limits, wire
 from spkd_client.errors import SpkdError
 from spkd_client.home import Home
 from spkd_client.link import CredentialsLike, Link, Notify
-from spkd_client.messages import Audio, End, Message, Ping
+from spkd_client.messages import Audio, End, Fields, Format, Message, Ping
 from spkd_client.pcm import encode_pcm
 
 # Refusals that end by themselves, and so must not stop a capture node.
@@ -38,7 +38,7 @@ class Sender:
         stream: str,
         rate: int = 16000,
         channels: int = 1,
-        format: wire.Format = "s16le",
+        format: Format = "s16le",
         *,
         credentials: CredentialsLike | None = None,
         endpoint: str | None = None,
@@ -103,7 +103,7 @@ class Sender:
         """Tell the daemon that this much audio was lost before it could be sent."""
         self.offset += frames
 
-    def end(self, timeout: float = 10.0) -> wire.Fields:
+    def end(self, timeout: float = 10.0) -> Fields:
         """End the run and return who spoke in it. Sending more begins a new run."""
         end = End(self.stream, self.run, self.offset, v=1)
         try:
@@ -156,8 +156,8 @@ class Sender:
         return self._is_accepted and self.connected
 
     def _ask(
-        self, message: Message, timeout: float, is_answer: Callable[[wire.Fields], bool]
-    ) -> wire.Fields | None:
+        self, message: Message, timeout: float, is_answer: Callable[[Fields], bool]
+    ) -> Fields | None:
         deadline = time.monotonic() + timeout
         if self._deliver(message):
             while self.connected and (left := deadline - time.monotonic()) > 0:
@@ -176,8 +176,8 @@ class Sender:
         self._link.reopen()
         return False
 
-    def _read_answers(self, timeout: float) -> list[wire.Fields]:
-        answers: list[wire.Fields] = []
+    def _read_answers(self, timeout: float) -> list[Fields]:
+        answers: list[Fields] = []
         while self._link.poll(0 if answers else timeout):
             answers.append(answer := wire.unpack(self._link.socket.recv()))
             if answer["type"] == "error" and "run" not in answer:  # the others answer `end`

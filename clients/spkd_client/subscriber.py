@@ -8,6 +8,7 @@ from typing import Self
 from spkd_client import wire
 from spkd_client.home import Home
 from spkd_client.link import CredentialsLike, Link, Notify
+from spkd_client.messages import Fields
 
 # The daemon's status comes every 2 s, so this much quiet means that the link is dead.
 _QUIET_S = 7.0
@@ -50,7 +51,7 @@ class Subscriber:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def __iter__(self) -> Iterator[wire.Fields]:
+    def __iter__(self) -> Iterator[Fields]:
         while event := self.receive():
             yield event
 
@@ -66,7 +67,7 @@ class Subscriber:
             if time.monotonic() >= deadline:
                 raise self._link.unreachable()
 
-    def receive(self, timeout: float | None = None) -> wire.Fields | None:
+    def receive(self, timeout: float | None = None) -> Fields | None:
         """The next event, or None after `timeout` seconds."""
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         while True:

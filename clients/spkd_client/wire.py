@@ -7,8 +7,7 @@ import msgspec
 
 from spkd_client import limits
 from spkd_client.errors import SpkdError
-from spkd_client.messages import Fields as Fields
-from spkd_client.messages import Format as Format
+from spkd_client.messages import Fields, Format
 
 VERSION = 1
 

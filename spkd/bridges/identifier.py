@@ -9,8 +9,9 @@ from spkd_client import limits
 from spkd_client.credentials import Credentials
 from spkd_client.errors import SpkdError
 from spkd_client.link import Notify
+from spkd_client.messages import Fields
 from spkd_client.sender import Sender
-from spkd_client.wire import Fields, check_stream_name
+from spkd_client.wire import check_stream_name
 
 UNKNOWN: Fields = {"state": "unknown", "speaker": None}  # in place of a result
 MAX_AT_ONCE = 8

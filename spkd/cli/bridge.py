@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from spkd_client.cli.options import FILE, credentials_option, streams_option
+from spkd.cli.options import FILE
+from spkd_client.cli.options import credentials_option, streams_option
 from spkd_client.cli.program import examples, remark
 from spkd_client.extras import needs_extra
 

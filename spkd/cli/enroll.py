@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from spkd.cli.model import pull
-from spkd.cli.options import complete_name, open_voices, ready_recogniser
+from spkd.cli.options import FOLDER, complete_name, open_voices, ready_recogniser
 from spkd.cli.progress import progress_bar
-from spkd_client.cli.options import FOLDER, channel_option, mic_option
+from spkd_client.cli.options import channel_option, mic_option
 from spkd_client.cli.program import examples, remark, say
 from spkd_client.errors import SpkdError
 

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from spkd.cli.options import complete_engine, open_voices
+from spkd.cli.options import FILE, FOLDER, NEW_FILE, complete_engine, open_voices
 from spkd.cli.progress import progress_bar
-from spkd_client.cli.options import FILE, FOLDER, NEW_FILE
 from spkd_client.cli.program import echo_json, examples, json_option, remark, say
 
 if TYPE_CHECKING:

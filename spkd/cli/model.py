@@ -5,9 +5,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from spkd.cli.options import UNCALIBRATED, completions, engine_option, open_voices, ready_recogniser
+from spkd.cli.options import (
+    FILE,
+    FOLDER,
+    UNCALIBRATED,
+    completions,
+    engine_option,
+    open_voices,
+    ready_recogniser,
+)
 from spkd.cli.progress import progress_bar
-from spkd_client.cli.options import FILE, FOLDER
 from spkd_client.cli.program import echo_json, examples, json_option, remark, say
 from spkd_client.errors import SpkdError
 

@@ -11,7 +11,7 @@ from typing import IO
 import click
 import msgspec
 
-from spkd_client.cli.options import NEW_FILE
+from spkd.cli.options import NEW_FILE
 from spkd_client.cli.program import echo_json, examples, json_option, remark, say
 from spkd_client.control import Control
 from spkd_client.credentials import Credentials

@@ -18,6 +18,11 @@ if TYPE_CHECKING:
     from spkd.tracking import Recogniser
     from spkd.voices.records import Speaker
 
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+FOLDER.name = "folder"  # in help and errors, which would say "directory"
+
 NOBODY_ENROLLED = "Nobody is enrolled yet; see `spkd enroll --help`."
 UNCALIBRATED = "This model names nobody until `spkd model calibrate FOLDER` has run."
 

@@ -7,9 +7,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from spkd.cli.options import NOBODY_ENROLLED, complete_name, enrolled_speakers, open_voices
+from spkd.cli.options import (
+    FILE,
+    NEW_FILE,
+    NOBODY_ENROLLED,
+    complete_name,
+    enrolled_speakers,
+    open_voices,
+)
 from spkd.cli.progress import progress_bar
-from spkd_client.cli.options import FILE, NEW_FILE
 from spkd_client.cli.program import echo_json, examples, json_option, remark, say
 from spkd_client.terminal import printable
 

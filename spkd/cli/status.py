@@ -10,7 +10,7 @@ from spkd.cli.progress import progress_bar
 from spkd_client.cli.program import echo_json, examples, json_option, remark, say
 from spkd_client.control import Control
 from spkd_client.labels import speaker_label
-from spkd_client.wire import Fields
+from spkd_client.messages import Fields
 
 
 @click.command(epilog=examples("spkd status", "spkd status --json | jq .streams"))

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from spkd.cli.options import FOLDER, NEW_FILE
 from spkd.cli.progress import progress_bar
-from spkd_client.cli.options import FOLDER, NEW_FILE
 from spkd_client.cli.program import examples, say
 from spkd_client.errors import SpkdError
 

@@ -14,7 +14,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.exposition import ThreadingWSGIServer
 from prometheus_client.registry import Collector
 
-from spkd_client.wire import Fields
+from spkd_client.messages import Fields
 
 MAX_SCRAPES = 64  # connections at once
 _SCRAPE_S = 5.0

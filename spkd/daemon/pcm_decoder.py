@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from spkd_client.wire import Format
+from spkd_client.messages import Format
 
 _S16LE = np.dtype("<i2")
 _FULL_SCALE = np.array(1 / 32768, np.float32)  # a scalar would be converted on every use

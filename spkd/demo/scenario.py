@@ -16,16 +16,16 @@ import numpy as np
 from spkd.demo import VOICES, enrolment, sentences
 from spkd.demo.sandbox import Sandbox, temporary_sandbox
 from spkd.dsp import RATE
-from spkd_client.audiofile import read_audio
+from spkd.waveform import read_audio
 from spkd_client.cli.lines import plain_lines
 from spkd_client.cli.live_view import follow_live
 from spkd_client.cli.program import say
 from spkd_client.conversation import Conversation
 from spkd_client.labels import speaker_label
+from spkd_client.messages import Fields
 from spkd_client.pcm import encode_pcm
 from spkd_client.subscriber import Subscriber
 from spkd_client.talk_time import format_duration
-from spkd_client.wire import Fields
 
 _ENROLLED, _STRANGER = VOICES[:2], VOICES[2]
 _PAUSE = np.zeros(RATE * 4 // 10, np.float32)  # between speakers

@@ -20,7 +20,7 @@ from spkd.engines.network import MELS
 from spkd.engines.prototypes import unit
 from spkd.model_files.manifest import Description
 from spkd.model_files.runtime import cause_of, open_session, run
-from spkd_client.audiofile import read_audio
+from spkd.waveform import read_audio
 
 RECIPE = 2  # raise it with any change to the quantising, the sample speech or the choice
 _SHORT_FRAMES, _LONG_FRAMES = 50, 400  # the usual input, and the longest

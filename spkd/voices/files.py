@@ -5,7 +5,7 @@ from pathlib import Path
 
 from spkd.dsp import RATE
 from spkd.voices.records import MAX_ADDITION_S, MAX_RECORDINGS, Recording
-from spkd_client.audiofile import read_audio
+from spkd.waveform import read_audio
 from spkd_client.errors import SpkdError
 
 

@@ -12,7 +12,7 @@ from spkd.dsp import RATE
 from spkd.voices import checks
 from spkd.voices.records import Recording
 from spkd.voices.voiceprints import recogniser_of
-from spkd_client.audiofile import read_audio
+from spkd.waveform import read_audio
 from tests import clips
 from tests.command import run
 

@@ -14,7 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spkd.demo import sentences
-from spkd_client.audiofile import NotAudioError, read_audio, read_chunks
+from spkd.waveform import read_audio
+from spkd_client.audiofile import NotAudioError, read_chunks
 from spkd_client.errors import LostAudioWarning, SpkdError
 from tests import recordings
 

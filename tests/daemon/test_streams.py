@@ -14,8 +14,8 @@ import zmq
 from harness.running import events_until
 from spkd.daemon.pcm_decoder import decode_pcm
 from spkd.dsp import RATE
+from spkd.waveform import read_audio
 from spkd_client import Refusal
-from spkd_client.audiofile import read_audio
 from spkd_client.pcm import encode_pcm
 from tests import clips
 from tests.daemon.peers import TENTH, Peer, audio, end, heard, messages, story, talking

@@ -15,8 +15,8 @@ from spkd import Voices, demo
 from spkd.dsp import RATE
 from spkd.model_files.loading import load_engine
 from spkd.voices.records import ENOUGH_SPEECH_S, Recording
+from spkd.waveform import read_audio
 from spkd_client import Refusal, wire
-from spkd_client.audiofile import read_audio
 from tests import clips
 from tests.command import run
 from tests.daemon.peers import Peer, all_of, end, messages, named, repeating, talking

@@ -16,7 +16,8 @@ from spkd_client.cli.options import (
 )
 from spkd_client.cli.program import echo_json, examples, json_option, remark, until_stopped
 from spkd_client.errors import SpkdError
-from spkd_client.wire import Fields, Refusal
+from spkd_client.messages import Fields
+from spkd_client.wire import Refusal
 
 if TYPE_CHECKING:
     from spkd_client.subscriber import Subscriber

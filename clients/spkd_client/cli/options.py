@@ -7,11 +7,6 @@ import click
 from spkd_client.portaudio import DEFAULT_DEVICE
 from spkd_client.turn_formats import TURN_FORMATS
 
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-NEW_FILE = click.Path(dir_okay=False, path_type=Path)
-FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-FOLDER.name = "folder"  # in help and errors, which would say "directory"
-
 mic_option = click.option(
     "--mic",
     is_flag=False,

@@ -15,7 +15,8 @@ from spkd_client import limits
 from spkd_client.cli.options import channel_option, credentials_option, mic_option
 from spkd_client.cli.program import examples, remark, say, until_stopped
 from spkd_client.labels import speaker_label
-from spkd_client.wire import SAMPLE_BYTES, Format, check_stream_name, make_stream_name
+from spkd_client.messages import Format
+from spkd_client.wire import SAMPLE_BYTES, check_stream_name, make_stream_name
 
 # How audio files begin. Sent as raw PCM, any of them would be taken for noise.
 _FILE_SIGNATURE = re.compile(
