@@ -13,6 +13,7 @@ import numpy as np
 
 from harness.needs import need
 from spkd.waveform import read_audio
+from spkd_client.pcm import encode_pcm
 
 
 class VirtualMic:
@@ -73,7 +74,7 @@ class VirtualMic:
         path = self.folder / f"{len(self._players)}.wav"
         with wave.open(str(path), "wb") as file:
             file.setparams((samples[0].size, 2, self.rate, 0, "NONE", ""))
-            file.writeframes((samples * 32768).clip(-32768, 32767).astype("<i2").tobytes())
+            file.writeframes(encode_pcm(samples))
         self._players.append(self._start("paplay", "-d", "vmic", path))
         return self._players[-1]
 

@@ -39,7 +39,7 @@ class Home:
         config = _from_systemd("CONFIGURATION_DIRECTORY") or platformdirs.user_config_path("spkd")
         data = _from_systemd("STATE_DIRECTORY") or platformdirs.user_data_path("spkd")
         # Without a session, stay in the data folder: under /tmp another user could get there first.
-        session = Path(os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}")
+        session = user_runtime_dir()
         runtime = session / "spkd" if os.path.isdir(session) else data / "run"  # noqa: PTH112
         return cls(config / CONFIG_NAME, data, _from_systemd("RUNTIME_DIRECTORY") or runtime)
 
@@ -106,6 +106,11 @@ class Home:
 
 
 SYSTEM_HOME = Home(Path("/etc/spkd") / CONFIG_NAME, Path("/var/lib/spkd"), Path("/run/spkd"))
+
+
+def user_runtime_dir() -> Path:
+    """The login session's folder for sockets. It does not exist outside a login."""
+    return Path(os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}")
 
 
 def is_listening(path: Path) -> bool:

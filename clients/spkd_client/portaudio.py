@@ -11,6 +11,7 @@ from typing import Any
 
 from spkd_client.errors import SpkdError
 from spkd_client.extras import needs_extra
+from spkd_client.home import user_runtime_dir
 
 BLOCKS_PER_SECOND = 10
 DEFAULT_DEVICE = "default"
@@ -184,11 +185,10 @@ def _default_name(names: list[str], suggested: str | None) -> str | None:
     servers = [name for name in _SOUND_SERVERS if name in names]
     if servers:
         return DEFAULT_DEVICE if DEFAULT_DEVICE in names else servers[0]
-    runtime = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
     expects_server = (
         _seen.intersection(_SOUND_SERVERS)
         or os.environ.get("PULSE_SERVER")
-        or any(os.access(Path(runtime, socket), os.F_OK) for socket in _SOUND_SERVER_SOCKETS)
+        or any(os.access(user_runtime_dir() / name, os.F_OK) for name in _SOUND_SERVER_SOCKETS)
     )
     lost_default = DEFAULT_DEVICE in _seen and DEFAULT_DEVICE not in names
     return None if expects_server or lost_default else suggested

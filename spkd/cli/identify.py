@@ -8,6 +8,7 @@ import click
 from spkd.cli.options import engine_option, file_batch, files_argument
 from spkd_client.cli.options import channel_option
 from spkd_client.cli.program import echo_json, examples, json_option
+from spkd_client.labels import speaker_label
 from spkd_client.terminal import printable
 
 
@@ -28,5 +29,5 @@ def identify(
             if as_json:
                 echo_json({"file": str(path), **asdict(answer)})
             else:
-                heard = printable(answer.speaker or answer.state)
-                click.echo(f"{printable(str(path))}\t{answer.confidence:.0%}\t{heard}")
+                label = speaker_label(asdict(answer))
+                click.echo(f"{printable(str(path))}\t{answer.confidence:.0%}\t{label}")

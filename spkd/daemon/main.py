@@ -35,7 +35,7 @@ def serve(read_settings: Callable[[], Settings]) -> None:
     """Serve until SIGTERM or SIGINT. `read_settings` is called again on each SIGHUP."""
     settings = read_settings()
     os.umask(0o077)
-    memory.set_up()
+    memory.use_one_heap()
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     # The usual 1,024 descriptors are fewer than the nodes that one core can hold.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -70,9 +70,8 @@ async def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> N
             raise
     finally:
         stopping.set()
-        signal.pthread_sigmask(
-            signal.SIG_BLOCK, handlers
-        )  # a second signal must not abort the exit
+        # A second signal must not abort the exit.
+        signal.pthread_sigmask(signal.SIG_BLOCK, handlers)
 
 
 async def _run(

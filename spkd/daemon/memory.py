@@ -1,11 +1,9 @@
-"""Keep the daemon's memory small, and the audio in it off the disk."""
+"""Keep the daemon's memory small."""
 
 import asyncio
 import ctypes
 from collections.abc import Callable
 from typing import TypeVar
-
-from spkd_client.coredump import disable_core_dumps
 
 _T = TypeVar("_T")
 
@@ -14,11 +12,10 @@ _libc = ctypes.CDLL(None)
 _IS_GLIBC = hasattr(_libc, "gnu_get_libc_version")
 
 
-def set_up() -> None:
+def use_one_heap() -> None:
     """Call this before any thread starts."""
-    disable_core_dumps()
     if _IS_GLIBC:
-        # Else each thread gets a heap, and keeps the 30 MB of the largest job that it ever ran.
+        # Otherwise each thread gets a heap, and keeps the 30 MB of the largest job it has run.
         _libc.mallopt(_M_ARENA_MAX, 1)
 
 

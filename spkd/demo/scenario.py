@@ -98,12 +98,12 @@ def _decoded(clips: list[Path]) -> list[bytes]:
 def _watch(sandbox: Sandbox, subscriber: Subscriber) -> list[Fields]:
     """Show the events as `spkd listen` would, and return them once the stream has ended."""
     conversation = Conversation()
-    viewed = sys.stdout.isatty()
-    follow = follow_live if viewed else Conversation.follow
+    shows_view = sys.stdout.isatty()
+    follow = follow_live if shows_view else Conversation.follow
     with closing(follow(conversation, subscriber, sandbox.check)) as events:
         live, kept = itertools.tee(itertools.takewhile(lambda e: e.get("state") != "ended", events))
         for line in plain_lines(live):
-            if not viewed:
+            if not shows_view:
                 click.echo(line)
     return list(kept)
 

@@ -49,35 +49,38 @@ def listen(
     from spkd_client.subscriber import Subscriber
 
     if turn_format:  # The live view is shown unless turns are printed on the same terminal.
-        viewed = sys.stderr.isatty() and (turn_format == "summary" or not sys.stdout.isatty())
+        shows_view = sys.stderr.isatty() and (turn_format == "summary" or not sys.stdout.isatty())
     else:
-        viewed = sys.stdout.isatty() and not as_json
-    notify = None if viewed else remark
+        shows_view = sys.stdout.isatty() and not as_json
+    notify = None if shows_view else remark
     with (
         until_stopped(),
         Subscriber(streams=streams, credentials=credentials, notify=notify) as subscriber,
     ):
-        events = _warn_of_absent_streams(
-            streams, _follow(subscriber, viewed, stderr=bool(turn_format))
-        )
+        source: Iterable[Fields]
+        if as_json:
+            source = _warn_if_no_daemon(subscriber)
+        else:
+            source = _follow(subscriber, shows_view, stderr=bool(turn_format))
+        events = _warn_of_absent_streams(streams, source)
         if turn_format:
             print_turns(turns_on_one_clock(events), turn_format)
         elif as_json:
-            for event in _warn_of_absent_streams(streams, _warn_if_no_daemon(subscriber)):
+            for event in events:
                 echo_json(event)
         else:
             for line in plain_lines(events):
-                if not viewed:
+                if not shows_view:
                     click.echo(line)
 
 
-def _follow(subscriber: "Subscriber", viewed: bool, stderr: bool) -> Iterator[Fields]:
+def _follow(subscriber: "Subscriber", shows_view: bool, stderr: bool) -> Iterator[Fields]:
     """The events until Ctrl-C, and then the turns that it cut short."""
     from spkd_client.conversation import Conversation
 
     conversation = Conversation()
     with until_stopped():
-        if viewed:
+        if shows_view:
             from spkd_client.cli.live_view import follow_live
 
             yield from follow_live(conversation, subscriber, stderr=stderr)
