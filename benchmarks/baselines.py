@@ -62,7 +62,7 @@ def costs_s(name, samples):
 
 
 def p99_lag_s(costs, streams):
-    """Worked out for one queue with those costs. The peers have no daemon, and pay for none."""
+    """Simulated for one queue with those costs. The peers are charged no daemon's overhead."""
     rng, free_at, lags = np.random.default_rng(0), 0.0, []
     for due in np.arange(0, 30, HOP_S / streams):
         free_at = max(free_at, due) + rng.choice(costs)

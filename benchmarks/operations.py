@@ -1,4 +1,4 @@
-"""Everything but the load test: commands, files, reloads and rest. Each yields (what, figure)."""
+"""Everything but the load test: commands, files, reloads and idling. Each yields (what, figure)."""
 
 import os
 import shutil
@@ -82,7 +82,7 @@ def silent_microphone(workload, engine):
 
 
 def reload(workload, engine):
-    """After one more is enrolled behind the daemon's back, and while a stream talks."""
+    """Time a reload that finds one new speaker in the store, while a stream is live."""
     home = workload.work / "reloading"
     shutil.rmtree(home, ignore_errors=True)
     shutil.copytree(workload.home(engine, 1000), home, ignore=shutil.ignore_patterns("run"))

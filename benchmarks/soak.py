@@ -34,33 +34,33 @@ ALLOWED_DESCRIPTORS = 4  # connections that are just closing
 
 
 @functools.cache
-def tenths(voice, rate):
+def pcm_blocks(voice, rate):
     """The voice in messages of 100 ms."""
     pcm = encode_pcm(read_audio(demo.enrolment(voice), rate))
     return [row.tobytes() for row in np.resize(np.frombuffer(pcm, "<i2"), (200, rate // 10))]
 
 
-def conversation(dice, rate):
+def conversation(rng, rate):
     while True:
-        speech = tenths(dice.choice(demo.VOICES), rate)
-        start = dice.randrange(100)
-        yield from speech[start : start + dice.randrange(10, 100)]
-        yield from [bytes(len(speech[0]))] * dice.choice([0, 3, 10, 50])
+        speech = pcm_blocks(rng.choice(demo.VOICES), rate)
+        start = rng.randrange(100)
+        yield from speech[start : start + rng.randrange(10, 100)]
+        yield from [bytes(len(speech[0]))] * rng.choice([0, 3, 10, 50])
 
 
-class Node:
+class SimulatedNode:
     """A connection that carries one run, under a name that is never used again."""
 
-    def __init__(self, home, number, dice):
-        rate = dice.choice([16000, 16000, 16000, 8000, 44100, 48000]) if number else 16000
+    def __init__(self, home, number, rng):
+        rate = rng.choice([16000, 16000, 16000, 8000, 44100, 48000]) if number else 16000
         self.sender = Sender(f"node {number}", rate, home=home)
         self.sender.wait(60)
         if number == 0:
-            audio, length_s = itertools.cycle(tenths("John", rate)), MONOLOGUE_S
+            audio, length_s = itertools.cycle(pcm_blocks("John", rate)), MONOLOGUE_S
         else:
-            audio, length_s = conversation(dice, rate), dice.choice([2, 10, 30, 60, 300])
+            audio, length_s = conversation(rng, rate), rng.choice([2, 10, 30, 60, 300])
         self._audio = itertools.islice(audio, length_s * 10)
-        self._vanishes = dice.random() < 0.2
+        self._vanishes = rng.random() < 0.2
 
     def send_round(self):
         """Say whether the run goes on."""
@@ -83,7 +83,7 @@ def catch_up(control, nodes):
         time.sleep(0.02)
 
 
-def come_to_rest(control, nodes):
+def release_memory(control, nodes):
     """Have the daemon let go of its last batches, whose size depends on the machine's load."""
     for node in nodes:
         if node.sender.stream != "node 0":  # An unfinished segment keeps its batch in memory.
@@ -93,7 +93,7 @@ def come_to_rest(control, nodes):
 
 
 def soak(voices, daemon, hours, seed):
-    dice, numbers, control = random.Random(seed), itertools.count(), Control(voices.home)
+    rng, numbers, control = random.Random(seed), itertools.count(), Control(voices.home)
     changes = itertools.cycle(
         [
             lambda: daemon.send_signal(signal.SIGHUP),
@@ -107,14 +107,16 @@ def soak(voices, daemon, hours, seed):
     with Subscriber(["decision"], ["node 0"], home=voices.home) as steady:
         steady.wait(60)
         for count in itertools.count(1):
-            nodes += [Node(voices.home, next(numbers), dice) for _ in range(STREAMS - len(nodes))]
+            nodes += [
+                SimulatedNode(voices.home, next(numbers), rng) for _ in range(STREAMS - len(nodes))
+            ]
             with Subscriber(home=voices.home):  # one that reads nothing, and leaves
                 nodes = [node for node in nodes if node.send_round()]
                 status = catch_up(control, nodes)
             monologue.update(e["speaker"] for e in iter(lambda: steady.receive(0), None))
             if count % RELOAD_ROUNDS == 0:
                 next(changes)()
-                come_to_rest(control, nodes)
+                release_memory(control, nodes)
                 readings.append((daemon.memory_info().rss / 1e6, daemon.num_fds() - len(nodes)))
             if status["audio_s"] >= hours * 3600:
                 break
@@ -122,7 +124,7 @@ def soak(voices, daemon, hours, seed):
         node.sender.close()
 
     quarters = np.array_split(np.array(readings), 4)
-    # A leak raises the least reading too, and nothing else does.
+    # Each quarter's minimum is compared, since load raises single readings but only a leak all.
     memory, descriptors = np.array([each.min(axis=0) for each in quarters]).T.tolist()
     return {
         "engine": status["engine"],

@@ -48,7 +48,7 @@ class Mosquitto(Process):
         return self
 
 
-class Message(NamedTuple):
+class MqttMessage(NamedTuple):
     topic: str
     value: object
     retained: bool
@@ -90,7 +90,7 @@ class Watcher:
     def _keep(self, client, data, message):
         text = message.payload.decode()
         value = json.loads(text) if text.startswith("{") else text
-        self.messages.append(Message(message.topic, value, message.retain))
+        self.messages.append(MqttMessage(message.topic, value, message.retain))
 
 
 class _Transcriber(AsyncEventHandler):

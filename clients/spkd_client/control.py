@@ -14,8 +14,8 @@ from spkd_client.messages import Fields
 
 OnProgress: TypeAlias = Callable[[Fields], object]
 
-# For requests that involve no numeric work. The others take as long as the roster needs.
-_PROMPT_S = 10.0
+# For requests that involve no numeric work. The others may build voiceprints, and have no timeout.
+_QUICK_TIMEOUT_S = 10.0
 
 
 class Control:
@@ -38,17 +38,17 @@ class Control:
 
     def status(self) -> Fields:
         """The daemon's health, and each stream's level, lag, drops and present decision."""
-        return dict(self.call("status", timeout=_PROMPT_S))
+        return dict(self.call("status", timeout=_QUICK_TIMEOUT_S))
 
     def reload(self, progress: OnProgress | None = None) -> Fields:
         """Reload voices and settings. A failure is raised, and leaves the old ones serving."""
         return dict(self.call("reload", progress=progress))
 
     def pause(self) -> None:
-        self.call("pause", timeout=_PROMPT_S)
+        self.call("pause", timeout=_QUICK_TIMEOUT_S)
 
     def resume(self) -> None:
-        self.call("resume", timeout=_PROMPT_S)
+        self.call("resume", timeout=_QUICK_TIMEOUT_S)
 
     def speakers(self) -> list[Fields]:
         return list(self.call("speakers"))

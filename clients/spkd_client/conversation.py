@@ -7,7 +7,7 @@ from spkd_client.labels import is_judged, speaker_label
 from spkd_client.messages import Fields
 from spkd_client.subscriber import Subscriber
 
-TICK_S = 0.1  # The last of a burst of events is followed by a tick this much later.
+TICK_S = 0.1  # `follow` calls `tick` this long after the last of a burst of events.
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Conversation:
             else:
                 self.runs.pop(key, None)
             return [event]
-        if not event.get("snapshot"):  # whose `t` may be hours older than its `time`
+        if not event.get("snapshot"):  # A snapshot's `t` may be hours older than its `time`.
             epoch = event["time"] - event["t"]
             self._add_decision(
                 event, self.runs.setdefault(key, _RunState(epoch, self._began - epoch))

@@ -14,12 +14,12 @@ from spkd_client.errors import SpkdError
 
 CONFIG_NAME = "config.toml"
 # A daemon that is starting or stopping holds its lock for a moment without listening.
-_SETTLING_S = 3.0
+_START_OR_STOP_S = 3.0
 
 
 @dataclass(frozen=True)
 class Home:
-    """The places of one daemon. Finding them creates nothing."""
+    """The paths of one daemon. Looking them up creates no file or folder."""
 
     config: Path  # the settings file, which need not exist
     data: Path  # voices, models and keys
@@ -45,9 +45,9 @@ class Home:
 
     @classmethod
     def find(cls) -> "Home":
-        """The home that commands act on: their own if it is served, or no system unit has run."""
+        """The user's own home, or the system unit's if that has run and the user has no daemon."""
         own = cls.own()
-        if os.environ.get("SPKD_HOME") or not SYSTEM_HOME.runtime.is_dir() or own._holder():
+        if os.environ.get("SPKD_HOME") or not SYSTEM_HOME.runtime.is_dir() or own._lock_holder():
             return own
         return SYSTEM_HOME
 
@@ -75,10 +75,10 @@ class Home:
 
     def is_served(self) -> bool:
         """Whether a daemon runs on this data. One that cannot be reached is an error."""
-        deadline = time.monotonic() + _SETTLING_S
-        while (listening := is_listening(self.control)) != bool(holder := self._holder()):
+        deadline = time.monotonic() + _START_OR_STOP_S
+        while (listening := is_listening(self.control)) != bool(holder := self._lock_holder()):
             if self.foreign and not os.access(self.data, os.X_OK):
-                break  # its lock is out of sight
+                break  # This user cannot see the lock, so only the socket can tell.
             if time.monotonic() > deadline:
                 raise SpkdError(
                     f"the daemon of {self.data} (process {holder[0]}) has lost its sockets in "
@@ -90,7 +90,7 @@ class Home:
             time.sleep(0.05)
         return listening
 
-    def _holder(self) -> tuple[str, Path] | None:
+    def _lock_holder(self) -> tuple[str, Path] | None:
         """The pid and the sockets' folder of the daemon that holds the lock, if one does."""
         with suppress(OSError), self.lock.open("rb") as file:
             try:
@@ -102,7 +102,7 @@ class Home:
 
     def _sockets(self) -> Path:
         """A daemon that was started in another environment has its sockets elsewhere."""
-        return holder[1] if (holder := self._holder()) else self.runtime
+        return holder[1] if (holder := self._lock_holder()) else self.runtime
 
 
 SYSTEM_HOME = Home(Path("/etc/spkd") / CONFIG_NAME, Path("/var/lib/spkd"), Path("/run/spkd"))

@@ -1,4 +1,4 @@
-"""What the daemon accepts. Each limit lies well above what real senders bring."""
+"""What the daemon accepts. Each limit lies well above what real senders need."""
 
 # 131 s of 16 kHz mono s16le, or 10 s of 48 kHz stereo f32le: an utterance fits in one message.
 MAX_MESSAGE_BYTES = 4 * 2**20

@@ -19,7 +19,7 @@ Notify: TypeAlias = Callable[[str], object]
 # TCP itself gives up on a cut link after this long. ZeroMQ's own heartbeats are left off: with
 # a full queue they abort the process.
 _DEAD_LINK_MS = 4000
-# A daemon that stops in mid-handshake looks like one with another key, but not repeatedly.
+# A daemon that stops in mid-handshake also fails it, so only repeated failures mean a wrong key.
 _HANDSHAKE_TRIES = 4
 _PROBE_MS = 300
 _WATCHED = (
@@ -109,8 +109,8 @@ class Link:
             self._monitor.close(0)
             self.socket.close(linger_ms)
 
-    def tell(self, notice: str) -> None:
-        """Pass on a change of state, once."""
+    def report(self, notice: str) -> None:
+        """Call `notify`, unless the notice is the same as the last one."""
         if notice != self._notice and self._notify:
             self._notify(notice)
         self._notice = notice
@@ -131,10 +131,10 @@ class Link:
     def _note(self, event: int) -> None:
         if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
             self.connected, self._failed_handshakes = True, 0
-            self.tell(f"connected to {self.endpoint}")
+            self.report(f"connected to {self.endpoint}")
         elif event == zmq.EVENT_DISCONNECTED:
             if self.connected:
-                self.tell(f"lost the daemon at {self.endpoint}; reconnecting")
+                self.report(f"lost the daemon at {self.endpoint}; reconnecting")
             self.connected = False
         elif event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
             use = "sending" if self._side == "audio" else "listening"
@@ -147,7 +147,10 @@ class Link:
             raise self._mismatch()
 
     def _peer_awaits_handshake(self) -> bool:
-        """A daemon with another key does. A full one, or a proxy to a stopped one, hangs up."""
+        """Whether the peer keeps a new connection open, as a daemon with another key does.
+
+        A daemon at its connection limit, or a proxy to a stopped daemon, closes it at once.
+        """
         with self.socket.context.socket(zmq.STREAM) as probe:
             probe.linger, probe.reconnect_ivl, probe.ipv6 = 0, -1, self.socket.ipv6
             probe.connect(self.endpoint)

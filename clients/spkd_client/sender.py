@@ -17,7 +17,7 @@ from spkd_client.link import CredentialsLike, Link, Notify
 from spkd_client.messages import Audio, End, Fields, Format, Message, Ping
 from spkd_client.pcm import encode_pcm
 
-# Refusals that end by themselves, and so must not stop a capture node.
+# Refusals whose cause passes by itself, so they must not stop a capture node.
 _TEMPORARY = {"paused", "busy", "stale", "taken"}
 # A restarted node finds its name taken until its former stream times out, but no longer.
 _TAKEN_PATIENCE_S = limits.STREAM_TIMEOUT_S + 2
@@ -80,9 +80,9 @@ class Sender:
             self._connects_within(limits.MAX_DELAY_S)
         self._read_answers(0)
         if not self.connected:
-            self._link.tell(f"waiting for the daemon at {self._link.endpoint}")
+            self._link.report(f"waiting for the daemon at {self._link.endpoint}")
             if time.monotonic() - self._link.opened_at > _RETRY_S:
-                self._link.reopen()  # it may have come up somewhere else
+                self._link.reopen()  # The daemon may have started at another endpoint.
         frame = self.channels * wire.SAMPLE_BYTES[self.format]
         most = limits.MAX_MESSAGE_BYTES // 4 // frame * frame
         delivered = True
@@ -130,7 +130,7 @@ class Sender:
         self._link.close(linger_ms=1000)
 
     def _begin_run(self) -> None:
-        self.run = secrets.randbits(48)  # exact in JSON readers too
+        self.run = secrets.randbits(48)  # few enough bits for a JSON number
         self.offset = 0
         self._is_accepted = False
         self._refusal: wire.Refusal | None = None
@@ -180,7 +180,7 @@ class Sender:
         answers: list[Fields] = []
         while self._link.poll(0 if answers else timeout):
             answers.append(answer := wire.unpack(self._link.socket.recv()))
-            if answer["type"] == "error" and "run" not in answer:  # the others answer `end`
+            if answer["type"] == "error" and "run" not in answer:  # else it answers `end`
                 self._on_refusal(wire.Refusal(answer["code"], answer["reason"], answer["stream"]))
         return answers
 
@@ -195,6 +195,6 @@ class Sender:
             if now - self._taken_since > _TAKEN_PATIENCE_S:
                 raise refusal
         self._is_accepted, self._refusal = False, refusal
-        self._link.tell(str(refusal))
+        self._link.report(str(refusal))
         if refusal.code == "stale":
             self._link.reopen()

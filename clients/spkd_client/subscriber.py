@@ -78,7 +78,7 @@ class Subscriber:
                     return event
                 continue  # a status that was not asked for, behind which events may be waiting
             if time.monotonic() >= self._received_at + _QUIET_S:
-                self._link.tell(f"waiting for the daemon at {self._link.endpoint}")
+                self._link.report(f"waiting for the daemon at {self._link.endpoint}")
                 self._link.reopen()
                 self._received_at = time.monotonic()
             if time.monotonic() >= deadline:

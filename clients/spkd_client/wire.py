@@ -18,7 +18,7 @@ _NOT_IN_NAMES = re.compile("[/+#\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 class Refusal(SpkdError):
-    """The daemon's no: a `code` for programs, and a reason for people."""
+    """The daemon refused a message. `code` is for programs, and the text is for people."""
 
     def __init__(self, code: str, reason: str, stream: str | None = None) -> None:
         super().__init__(reason)

@@ -20,7 +20,7 @@ from spkd_client.labels import is_judged, speaker_label
 from spkd_client.link import Notify
 from spkd_client.messages import Fields
 
-Network: TypeAlias = IPv4Network | IPv6Network
+IPNetwork: TypeAlias = IPv4Network | IPv6Network
 # Given a result and when its utterance began. The event says that the broker has it.
 Publish: TypeAlias = Callable[[Fields, float], asyncio.Event]
 
@@ -76,7 +76,7 @@ class Proxy:
     def __init__(
         self,
         stt: str,
-        allowed: Sequence[Network],
+        allowed: Sequence[IPNetwork],
         identifier: Identifier,
         on_transcript: TranscriptHandler,
         notify: Notify,

@@ -31,7 +31,7 @@ def serve(**options: str | None) -> None:
 
     SIGHUP reloads the voices and settings, and SIGTERM or Ctrl-C stops it.
     """
-    # These wait for their handlers, since death by SIGHUP would pass for a clean exit.
+    # Blocked until the daemon handles them, since systemd takes death by SIGHUP for a clean exit.
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP, signal.SIGINT, signal.SIGTERM})
 
     from spkd.daemon import main

@@ -15,11 +15,11 @@ _BURST_GRACE_S = 3.0
 # 17 minutes of 16 kHz s16le. When all streams together hold the total, the largest are shed.
 MAX_RUN_BYTES = 32 * 2**20
 MAX_TOTAL_BYTES = 128 * 2**20
-# A chunk takes memory and time however little it holds.
+# The overhead of a chunk, counted so that a flood of tiny messages is bounded too.
 _CHUNK_BYTES = 256
 _CHUNK_S = 0.01
 
-# A batch is sized to take this long: enough to be efficient, and little for others to wait.
+# A batch is sized to take this long. Larger ones are cheaper, but delay the audio behind them.
 _STEP_S = 0.05
 _MAX_BATCH_S = 200.0  # of audio; the core's memory grows with it
 

@@ -11,7 +11,7 @@ from spkd.voices.records import LONGEST_WAIT_S, Recording
 
 
 class EnrollmentCapture:
-    """It spans runs, since some nodes begin one for every utterance."""
+    """A capture continues across runs, since some nodes begin a run for every utterance."""
 
     def __init__(self, stream: str) -> None:
         self.stream = stream

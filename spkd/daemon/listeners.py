@@ -29,7 +29,7 @@ class InUse(SpkdError):
 
 @contextmanager
 def claim(home: Home) -> Iterator[None]:
-    """Be the home's only daemon. The kernel frees the lock however the process ends."""
+    """Lock the home against a second daemon. The kernel frees the lock however the process ends."""
     home.data.mkdir(0o700, parents=True, exist_ok=True)
     home.lock.touch()
     with home.lock.open("r+b", buffering=0) as lock:
@@ -38,7 +38,7 @@ def claim(home: Home) -> Iterator[None]:
                 f"a daemon is already running in {home.data}: see `spkd status`, or give this "
                 "one another SPKD_HOME"
             )
-        # Overwritten and then cut, since on a full disk a block that is freed may not come back.
+        # Truncating first would free the block, and a full disk might then have none for the write.
         lock.write(os.fsencode(f"{os.getpid()}\n{home.runtime}"))
         lock.truncate()
         home.runtime.mkdir(0o700, parents=True, exist_ok=True)

@@ -15,7 +15,7 @@ _LAST_LINES_S = 1.0
 
 
 class _QueuedOutput(io.TextIOBase):
-    """A full queue, a closed terminal or a full disk loses the line, and nothing else."""
+    """A line that meets a full queue, a closed terminal or a full disk is dropped."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor

@@ -63,7 +63,7 @@ async def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> N
             listeners = open_endpoints(settings, cleanup)
             sockets = Sockets(settings, listeners, cleanup, wake.set)
             app = Application(settings, read_settings, recogniser, sockets, wake, stopping)
-            del recogniser  # or it would outlive every reload
+            del recogniser  # so that a reload can free it
             await _run(app, control, listeners["metrics"], stopping, hangup)
     except SpkdError:
         if not stopping.is_set():

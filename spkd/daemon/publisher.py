@@ -13,7 +13,7 @@ from spkd_client.messages import Fields, Status, as_fields
 
 OPTIONS: Options = {
     zmq.XPUB_VERBOSE: 1,  # report every subscription, not only the first to a topic
-    # Room for a snapshot of every stream. Beyond it a stalled subscriber loses events, alone.
+    # Room for a snapshot of every stream. Beyond it, only a stalled subscriber loses events.
     zmq.SNDHWM: 2 * limits.MAX_STREAMS,
     zmq.MAXMSGSIZE: 1024,  # subscribers send only subscriptions
 }

@@ -12,7 +12,7 @@ def is_supervised() -> bool:
 
 
 def ready(status: str) -> None:
-    """Also after a reload, even one that failed."""
+    """Send this at the start and after every reload, even one that failed."""
     notify("READY=1", f"STATUS={printable(status)}")
 
 

@@ -20,7 +20,7 @@ _TERMINATE_S = 1.0  # longer than any socket lingers
 
 @contextmanager
 def zmq_context() -> Iterator[zmq.Context[zmq.Socket[bytes]]]:
-    """Its end is bounded: libzmq can wait for ever if a peer leaves just as a socket closes."""
+    """Terminated with a timeout, since libzmq can hang if a peer leaves as a socket closes."""
     context = zmq.Context()
     try:
         yield context
@@ -52,7 +52,7 @@ class Sockets:
             self._open_network(listeners, Keyring(settings.home).keys())
 
     def admit(self, keys: Keys) -> None:
-        """From now on let in these keys only, on connections that are open too."""
+        """Accept only these keys from now on, also on connections that are already open."""
         if self._authenticator is None:
             return
         former, self._authenticator.keys = self._authenticator.keys, keys

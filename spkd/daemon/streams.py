@@ -13,7 +13,7 @@ from spkd_client import limits
 from spkd_client.messages import Audio, End, Result
 from spkd_client.wire import SAMPLE_BYTES, Refusal, check_stream_name
 
-# A sender may end runs faster than the core closes them; their ends cannot be shed.
+# A sender may end runs faster than the core closes them, and unlike audio an end cannot be dropped.
 _MAX_RUNS_WAITING = 32
 # An `end` that comes after its stream timed out still gets the result.
 _RESULTS_KEPT = 256

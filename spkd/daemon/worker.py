@@ -41,9 +41,8 @@ class Worker:
     def __init__(self, recogniser: Recogniser) -> None:
         self._pipeline = Pipeline(recogniser)
         self._open: dict[str, _OpenStream] = {}
-        self.captures: tuple[
-            EnrollmentCapture, ...
-        ] = ()  # replaced whole, so the event loop may set it
+        # The event loop sets this from its own thread, so it is replaced and never changed.
+        self.captures: tuple[EnrollmentCapture, ...] = ()
 
     def process(self, batch: Batch) -> StepOutput:
         output = StepOutput()

@@ -26,14 +26,14 @@ from spkd_client.portaudio import BLOCKS_PER_SECOND, find_device, list_devices
 from spkd_client.sender import Sender
 from spkd_client.subscriber import Subscriber
 
-State = Literal["ok", "advice", "fault"]
-Verdict = tuple[State, str]
+Severity = Literal["ok", "advice", "fault"]
+Verdict = tuple[Severity, str]
 
 
 @dataclass(frozen=True)
 class Finding:
     part: str
-    state: State
+    state: Severity
     message: str
 
 

@@ -40,7 +40,7 @@ class ModelCache:
 
     @staticmethod
     def write(scratch: Path, key: str, selection: Selection) -> None:
-        """Into the folder that `scratch` came from. Its digest follows it, so damage is noticed."""
+        """Write it in the folder that `scratch` came from, with a checksum against damage."""
         encoded = msgspec.msgpack.encode(selection)
         with replacing(scratch.with_name(key)) as file:
             file.write(encoded + hashlib.sha256(encoded).digest())

@@ -78,7 +78,7 @@ def _is_wespeaker(session: InferenceSession) -> bool:
 
 
 def _probe(session: InferenceSession, manifest: Manifest) -> Description:
-    """A network is known by its output on fixed noise, since its published files differ."""
+    """Fingerprint a network by its output on fixed noise, since its published files differ."""
     noise = np.random.RandomState(0).randn(1, 50, MELS).astype(np.float32)
     if manifest.remove_mean:
         noise -= noise.mean(axis=1, keepdims=True, dtype=float).astype(np.float32)
@@ -86,5 +86,5 @@ def _probe(session: InferenceSession, manifest: Manifest) -> Description:
     [dimensions] = embedding.shape
     mark = f"{np.argsort(-abs(embedding))[:8].tolist()} {manifest.scale} {manifest.remove_mean}"
     if (manifest.window == "hamming") != _is_wespeaker(session):
-        mark += manifest.window  # Only if unusual, since stored calibrations bear fingerprints.
+        mark += manifest.window  # Only if unusual, so that stored fingerprints stay valid.
     return Description(manifest, dimensions, hashlib.sha256(mark.encode()).hexdigest()[:12])

@@ -59,7 +59,7 @@ def select(
 
 
 def _sample_segments(original: InferenceSession, description: Description) -> Floats:
-    """Typical inputs: a sentence in each of the demo's voices, clean and in two other places."""
+    """Typical inputs: a sentence in each of the demo's voices, clean and twice augmented."""
     network = description.network(partial(run, original))
     rng, clips = np.random.default_rng(0), sorted(MODELS.parent.glob("demo/clips/*-1.opus"))
     spoken = [read_audio(clip, RATE) for clip in clips]

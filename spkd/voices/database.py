@@ -143,7 +143,7 @@ def _with_tables(db: sqlite3.Connection) -> sqlite3.Connection:
 def _scrub_if_due(db: sqlite3.Connection) -> None:
     with suppress(sqlite3.OperationalError):  # On a full disk the request stays for next time.
         if db.execute("SELECT 1 FROM flag WHERE name = 'scrub'").fetchall():
-            # Hold the lock throughout, or another process's request could be cleared unmet.
+            # Hold the lock throughout, or another process's request could be lost.
             db.execute("PRAGMA locking_mode = EXCLUSIVE")
             db.execute("VACUUM")
             db.execute("DELETE FROM flag WHERE name = 'scrub'")

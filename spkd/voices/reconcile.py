@@ -76,7 +76,10 @@ def _matches(archived: list[Inventory], enrolled: list[Inventory]) -> list[Inven
 
 
 def _signs(inventory: Inventory) -> set[tuple[int, Hashable]]:
-    """A shared recording alone is no sign, since it may have been enrolled under a wrong name."""
+    """The keys by which a speaker is matched, each with its strength.
+
+    Not every shared recording is one, since it may have been enrolled under a wrong name.
+    """
     return {
         (_SAME_ID, inventory.profile.id),
         *((_SAME_ADDITION, key) for key in inventory.recordings),
@@ -86,7 +89,7 @@ def _signs(inventory: Inventory) -> set[tuple[int, Hashable]]:
 
 
 def _supersedes(theirs: Profile, ours: Profile) -> bool:
-    """An old backup must not take a later rename back. Version 1 did not count renames."""
+    """An old backup must not undo a later rename. Version 1 did not count renames."""
     if theirs.revision == ours.revision:
         return name_key(theirs.name) != name_key(ours.name)
     return theirs.revision > ours.revision
@@ -104,7 +107,7 @@ def _check_names(profiles: list[Profile]) -> None:
 
 
 def _left_out(store: Store, archived: list[Inventory], profiles: list[Profile]) -> Iterator[str]:
-    """A note for each speaker with recordings that will be passed over as someone else's."""
+    """A note for each speaker with recordings that will be skipped as someone else's."""
     first_owners: dict[bytes, set[str]] = {}
     for inventory, profile in zip(archived, profiles, strict=True):
         others = set()

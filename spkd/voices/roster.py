@@ -33,7 +33,7 @@ from spkd_client.home import Home
 
 
 class Roster:
-    """The voices of one home, for the length of a command. Each change is whole or absent.
+    """The voices of one home, for the length of a command. Each change is atomic.
 
     A change that is given an `expected_id` is refused if the name now stands for something else.
     """
@@ -74,7 +74,7 @@ class Roster:
         expected_id: str | None = None,
         before_commit: Callable[[], object] = lambda: None,
     ) -> Enrolment:
-        """Add a speaker, or more audio to one. Audio that they have already is passed over.
+        """Add a speaker, or more audio to one. Audio that they have already is skipped.
 
         An empty `expected_id` expects that nobody has the name yet. If `before_commit` raises,
         nothing is stored.
@@ -170,7 +170,10 @@ class Roster:
             self._verified = True
 
     def _recent_recogniser(self) -> Recogniser:
-        """For advice. It may miss 2% of a large roster, so enrolling a folder takes linear time."""
+        """The recogniser for advice on new audio, reused until 2% of the speakers have changed.
+
+        Loading it for every speaker would make enrolling a large folder take quadratic time.
+        """
         if self._recogniser and self._changes_since_loading <= len(self._recogniser.names) // 50:
             return self._recogniser
         return self.recogniser()

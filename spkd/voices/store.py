@@ -169,7 +169,7 @@ class Store:
         request_scrub(self._db)
 
     def voiceprints(self, engine: str) -> dict[str, Floats]:
-        """Those that cover all of a speaker's audio, by speaker id. A damaged one is left out."""
+        """The cached voiceprints that are up to date and undamaged, by speaker id."""
         rows = self._db.execute(
             "SELECT speaker.uid, checksum, vector FROM speaker JOIN voiceprint"
             " ON voiceprint.addition = (SELECT max(id) FROM addition WHERE speaker = speaker.id)"

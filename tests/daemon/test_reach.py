@@ -21,7 +21,7 @@ def session(enrolled, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(enrolled))
     monkeypatch.setenv("XDG_DATA_HOME", str(enrolled))
     monkeypatch.setenv("XDG_RUNTIME_DIR", str(runtime))
-    monkeypatch.setattr(home, "_SETTLING_S", 0.2)
+    monkeypatch.setattr(home, "_START_OR_STOP_S", 0.2)
     monkeypatch.chdir(enrolled)
     return runtime
 

@@ -32,7 +32,7 @@ def say(text: str) -> None:
 
 
 def remark(text: str) -> None:
-    """Beside the result, on standard error."""
+    """Print on standard error, so that the line stays out of a piped result."""
     click.echo(printable(text), err=True)
 
 
@@ -47,7 +47,7 @@ def until_stopped() -> Iterator[None]:
 
 
 def examples(*lines: str) -> str:
-    """An epilog for `--help` that click leaves unwrapped. Write each with `spkd`."""
+    """An epilog for `--help`, left unwrapped. In `spkd-client`, that name replaces `spkd`."""
     if Path(sys.argv[0]).name == "spkd-client":
         lines = tuple(re.sub(r"\bspkd(?= )", "spkd-client", line) for line in lines)
     return "\n  ".join(["\b\nExamples:", *lines])
@@ -76,7 +76,7 @@ class Program(click.Group):
         return list(self.commands)  # in the order given, which click would sort
 
     def run(self) -> NoReturn:
-        """Be the process's entry point."""
+        """Run the command line, and exit the process with its status."""
         disable_core_dumps()  # Nearly every command holds audio or a key.
         for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
             if getattr(sys, name) is None:  # closed, as by `>&-`
@@ -124,7 +124,7 @@ class Program(click.Group):
 
     @contextmanager
     def _reporting_losses(self) -> Iterator[set[str]]:
-        """Whichever command reads a damaged file uses the rest of it, says so, and then fails."""
+        """Print each warning about a damaged file once, and collect them for the exit status."""
         losses: set[str] = set()
         show_other = warnings.showwarning
 
