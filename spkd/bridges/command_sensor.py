@@ -28,7 +28,7 @@ class CommandSensor:
             topics,
             f"{discovery.slug(stream)}___command",  # No slug has three underscores.
             f"{stream} command",
-            speaker=sensor("Speaker", "mdi:options-voice", self._topic)
+            speaker=sensor("Speaker", "mdi:account-voice", self._topic)
             | {"expire_after": _EXPIRY_S},
         )
         self.broker.retain(self.broker.availability, "online")

@@ -116,8 +116,8 @@ class Entities:
             self._topics,
             discovery.slug(stream),
             stream,
-            speaker=sensor("Speaker", "mdi:options-voice", now),
-            last_speaker=sensor("Last speaker", "mdi:options-clock", last),
+            speaker=sensor("Speaker", "mdi:account-voice", now),
+            last_speaker=sensor("Last speaker", "mdi:account-clock", last),
             turn={
                 "platform": "event",
                 "name": "Turn",

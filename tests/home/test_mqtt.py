@@ -64,6 +64,7 @@ def test_a_stream_is_announced_with_its_speaker_last_speaker_and_turns(daemon, b
         assert {p["state_topic"]: p["platform"] for p in parts} == {
             NOW: "sensor", LAST: "sensor", TURN: "event",
         }  # fmt: skip
+        assert config["components"]["speaker"]["icon"] == "mdi:account-voice"
         assert len({part["unique_id"] for part in parts}) == 3
         kinds = {event["event_type"] for event in watcher.values(TURN)}
         assert kinds <= set(config["components"]["turn"]["event_types"])
