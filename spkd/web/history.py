@@ -12,6 +12,7 @@ from spkd_client.talk_time import UNDECIDED, SpeakerKey, distinct_names
 
 WINDOW_S = 120  # of the timeline
 _KEEP_ENDED_S = 600  # A voice satellite is live only while it is spoken to.
+_SETTLED_S = 1.0  # A shorter open turn is often relabelled, and its lane would come and go.
 _MAX_SPANS = 512  # in one stream's window
 _MAX_GUESTS = 64
 _UNKNOWN = SpeakerKey("unknown")
@@ -126,8 +127,10 @@ class History:
 
     def _open_spans(self, stream: str | None = None) -> Iterator[_Span]:
         for turn in self._conversation.open_turns():
-            if stream in (None, turn["stream"]) and turn["stream"] in self._timelines:
-                yield self._timelines[turn["stream"]].span_of(turn)
+            timeline = self._timelines.get(turn["stream"])
+            is_settled = turn["end"] - turn["start"] >= _SETTLED_S
+            if timeline and is_settled and stream in (None, turn["stream"]):
+                yield timeline.span_of(turn)
 
     def _seconds(self, span: _Span) -> float:
         return max(0.0, span.end - max(span.start, self._talk_since))

@@ -359,11 +359,13 @@ LEAST_CONTRAST = """() => {
 
 def test_it_is_legible_on_a_phone_by_day_and_by_night(daemon, page):
     daemon.control.rename("Linda", "W" * 64)
+    daemon.control.rename("John", "Featherstonehaugh")
     page.set_viewport_size({"width": 320, "height": 640})
     backgrounds = set()
     with speaking(daemon, "M" * 64, talk("Linda")):
         expect(page.locator(".lanes")).to_contain_text("WWW")
         assert page.locator(".lanes .name").first.evaluate("e => e.scrollWidth <= e.clientWidth")
+        assert page.get_by_text("Featherstonehaugh").evaluate("e => e.getClientRects().length") == 1
         for scheme in ("light", "dark"):
             page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
             assert page.evaluate("document.documentElement.scrollWidth") == 320

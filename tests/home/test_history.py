@@ -46,6 +46,12 @@ def test_a_turn_that_was_not_judged_has_a_lane_of_its_own_and_no_talk_time():
     assert talk(history) == {}
 
 
+def test_a_label_that_is_soon_revised_gets_no_lane_or_row():
+    history = after(decision(0, "Bo"), decision(0.4, "Ada"), decision(3, "Ada"))
+    assert [span["label"] for span in history.timeline("mic", EPOCH + 3)] == ["Ada"]
+    assert talk(history) == {"Ada": 2.6}
+
+
 def test_talk_time_follows_swapped_names_and_does_not_pass_to_a_namesake():
     history = after(stream_event(0, "started"), turn(0, 1, "Ada"), turn(1, 4, "Bo"))
     history.set_voices(voices(a="Ada", b="Bo"))

@@ -21,7 +21,7 @@ export const enroll = (streamName) =>
 
 export const nameGuest = (run, guest) =>
   show({
-    title: `Name ${guest}`,
+    title: `Name ${guest} of ${run.stream}`,
     text: "This stores what they have said as their voice, so ask them first.",
     values: { person: "" },
     button: "Enroll",
