@@ -35,21 +35,20 @@ def encode(container, codec, *tracks, rate=48000, video_s=0):
     return file.getvalue()
 
 
-def _wav(samples):
+def _pcm_file(samples, format="WAV"):
     file = io.BytesIO()
-    soundfile.write(file, samples, RATE, format="WAV")
+    soundfile.write(file, samples, RATE, "PCM_16", format=format)
     return bytearray(file.getvalue())
 
 
-def stale_wav(samples, claimed_s):
+def stale(samples, claimed_s, format="WAV"):
     """As a recorder leaves it that dies between two updates of the header."""
-    data, size = _wav(samples), 2 * RATE * claimed_s
-    data[4:8], data[40:44] = struct.pack("<I", size + 36), struct.pack("<I", size)
-    return data
+    earlier = _pcm_file(samples[: claimed_s * RATE], format)
+    return earlier + _pcm_file(samples, format)[len(earlier) :]
 
 
 def wav_with_trailing_chunk(samples):
-    data = _wav(samples) + b"DISP" + struct.pack("<I", 50_000) + _picture(50_000)
+    data = _pcm_file(samples) + b"DISP" + struct.pack("<I", 50_000) + _picture(50_000)
     data[4:8] = struct.pack("<I", len(data) - 8)
     return data
 
@@ -77,7 +76,7 @@ TWO_SPEAKERS = {
         0,
         8,
     ),
-    "stale header": lambda a, b: (stale_wav(np.concatenate([a, b]), claimed_s=3), 0, 8),
+    "stale header": lambda a, b: (stale(np.concatenate([a, b]), claimed_s=3), 0, 8),
     "two tracks": lambda a, b: (encode("matroska", "flac", [(0, a)], [(9, b)]), 0, 9),
     "gap": lambda a, b: (encode("webm", "libopus", [(0, a), (28, b)]), 0, 28),
     "late sound": lambda a, b: (encode("matroska", "flac", [(5, a), (14, b)], video_s=25), 5, 14),

@@ -54,7 +54,7 @@ def read_tracks(path: Path) -> Generator[tuple[int, list[Samples]], None, None]:
     if not rate and not path.is_file():
         raise SpkdError(f"no audio came through {path}; give an m4a or mp4 as a file, not a pipe")
     if not rate:
-        raise SpkdError(f"{path} holds no audio; record it again")
+        raise SpkdError(f"{path} holds no audio that can be decoded; repair or record it again")
 
 
 def read_chunks(

@@ -9,6 +9,8 @@ from typing import TypeAlias
 import av
 from av.container import InputContainer
 
+from spkd_client.headers import UNKNOWN_SIZE
+
 File: TypeAlias = io.BufferedIOBase | io.RawIOBase
 
 # Self-contained formats only: a playlist would make FFmpeg open other files and URLs.
@@ -23,9 +25,8 @@ _LARGE_TAG_BYTES = 2**19  # FFmpeg cannot tell the format of what follows a tag 
 ID3_HEADER = re.compile(rb"ID3[\2-\4]\0.[\0-\x7f]{4}", re.DOTALL)
 _OGG_FIRST_PAGE = b"OggS\0\2" + bytes(8)
 _OGG_LATER_PAGE = re.compile(rb"OggS\0[^\2]|\Z")
-_AFTER_WAV_DATA = re.compile(rb"\0?(RIFF|LIST|id3 |ID3|TAG|APETAGEX)")
+_AFTER_WAV_DATA = re.compile(rb"\0?(RIFF|RF64|LIST|id3 |ID3|TAG|APETAGEX)")
 _CHUNK_NAME = re.compile(rb"\0?[ -~]{4}")
-_UNKNOWN_WAV_SIZE = 0x7F000000  # A program that writes to a pipe claims about 2 or 4 GiB.
 
 
 def open_container(file: File, options: dict[str, str]) -> InputContainer:
@@ -56,16 +57,14 @@ class ContainerSplitter:
         tag_bytes = 0
         while ID3_HEADER.match(header := self._peek(10)):
             tag_bytes += self._skip(id3_size(header))
-        kinds = {b"OggS": (self._ogg_link, {}), b"RIFF": (self._wav, _WAV_OPTIONS)}
+        wav = self._wav, _WAV_OPTIONS
+        kinds = {b"OggS": (self._ogg_link, {}), b"RIFF": wav, b"RF64": wav}
         if self._peek(4) in kinds and self._peek(12)[8:] != b"AVI ":
             while self._peek(4) in kinds:
                 blocks, options = kinds[self._peek(4)]
                 yield (reader := _BlockReader(blocks())), options
                 final_size(reader)
         elif self._file.seekable() and tag_bytes < _LARGE_TAG_BYTES:
-            if (header := self._peek(8)).startswith(b"FORM"):  # AIFF has no `ignore_length`.
-                claimed = tag_bytes + 8 + int.from_bytes(header[4:], "big")
-                self.missing_bytes = max(0, self._file.seek(0, io.SEEK_END) - claimed)
             self._file.seek(0)
             yield self._file, {}
         else:
@@ -89,19 +88,23 @@ class ContainerSplitter:
         """
         yield (header := self._read(12))
         riff_left = int.from_bytes(header[4:8], "little") - 4
+        sizes = {}
+        if (ds64 := self._peek(24)).startswith(b"ds64"):  # RF64 keeps its sizes here.
+            riff_left = int.from_bytes(ds64[8:16], "little") - 4
+            sizes[b"data"] = int.from_bytes(ds64[16:], "little")
         while not header.startswith(b"data") and (header := self._read(8)):
-            size = int.from_bytes(header[4:], "little")
+            size = sizes.get(header[:4], int.from_bytes(header[4:], "little"))
             left = size if header.startswith(b"data") else size + size % 2
             riff_left -= 8 + left
             yield header
             for block in self._blocks(left):
                 left -= len(block)
                 yield block
-            if self._file.seekable() and header.startswith(b"data") and size < _UNKNOWN_WAV_SIZE:
+            if self._file.seekable() and header.startswith(b"data") and size < UNKNOWN_SIZE:
                 self.missing_bytes += left
         after = self._peek(9)
         if _AFTER_WAV_DATA.match(after) or (riff_left >= 8 and _CHUNK_NAME.match(after)):
-            self._skip(0 if after.startswith(b"RIFF") else riff_left)
+            self._skip(0 if after.startswith((b"RIFF", b"RF64")) else riff_left)
         else:
             yield from self._blocks()
 

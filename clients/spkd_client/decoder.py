@@ -1,16 +1,20 @@
 """Decode every audio track of one container, and measure what cannot be decoded."""
 
+import io
 import sys
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import av
 from av.container import InputContainer
+from av.stream import Disposition
 
 from spkd_client.channels import Samples
 from spkd_client.containers import ID3_HEADER, File, final_size, id3_size
-from spkd_client.errors import SpkdError
+from spkd_client.errors import LostAudioWarning, SpkdError, UnusedTrackWarning
+from spkd_client.headers import missing_bytes
 from spkd_client.limits import MAX_RATE, MIN_RATE
 from spkd_client.track import Track
 
@@ -28,16 +32,16 @@ class Decoder:
         self.rate = rate
         self._container, self._file, self._path = container, file, path
         self._origin_s = (container.start_time or 0) / av.time_base
-        is_exact = container.duration_estimation_method == "stream"
-        self._claimed_s = (container.duration or 0) / av.time_base if is_exact else 0
         self._format = container.format.name.split(",")[0]
+        # FFmpeg scales an AVI file's duration by its size, so a piped one can seem hours long.
+        is_exact = container.duration_estimation_method == "stream" and self._format != "avi"
+        self._claimed_s = (container.duration or 0) / av.time_base if is_exact else 0
         may_pause = self._format in ("matroska", "mov", "ogg")
         self._tracks: dict[int, Track] = {}
         for stream in container.streams.audio:
             if codec := stream.codec_context:
                 codec.thread_count = 1  # Starting threads costs more than a short file does.
                 self._tracks[stream.index] = Track(codec.channels or 1, self._claimed_s, may_pause)
-        self._unknown_tracks = len(container.streams.audio) - len(self._tracks)
         self._cut_off_s = 0.0
         self._good_bytes = self._bad_bytes = 0
         self._tag_end = 0  # of the last tag among the packets
@@ -45,7 +49,7 @@ class Decoder:
     def lost_s(self, more_bad_bytes: int = 0) -> float:
         """The loss so far: by the timestamps, unless the undecoded bytes suggest much more."""
         tracks = self._tracks.values()
-        timed_s = max(track.lost_s + self._unknown_tracks * track.end_s for track in tracks)
+        timed_s = max(track.lost_s for track in tracks)
         timed_s += self._cut_off_s if self._cut_off_s > _ROUNDING_S else 0
         seconds_per_byte = max(track.decoded_s for track in tracks) / (self._good_bytes or 1)
         estimated_s = (self._bad_bytes + more_bad_bytes) * seconds_per_byte
@@ -72,6 +76,7 @@ class Decoder:
         for index, end in other_ends.items():
             end_s = max(end_s, float(end * (self._container.streams[index].time_base or 0)))
         self._cut_off_s = self._claimed_s - end_s
+        self._report_unknown_tracks(end_s)
         last = max(track.converted for track in tracks)
         for start in range(position, last, self.rate or 1):
             yield [track.take(start, min(start + self.rate, last)) for track in tracks]
@@ -99,6 +104,20 @@ class Decoder:
                 failed_at = self._file.tell()
         if retries or (skips_silently and not self._claimed_s):
             self._mark_damage(final_size(self._file) - end - _OVERHEAD_BYTES)
+        elif isinstance(self._file, io.BufferedIOBase):  # Only a whole file can seek.
+            self._bad_bytes += missing_bytes(self._file, end)
+
+    def _report_unknown_tracks(self, length_s: float) -> None:
+        """Only the track that a player plays is a loss. Phones add another in a spatial format."""
+        for number, stream in enumerate(self._container.streams.audio, 1):
+            if stream.index not in self._tracks:
+                is_played = Disposition.default in stream.disposition
+                warnings.warn(
+                    f"{self._path}: the codec of audio track {number} is not supported, "
+                    f"so about {length_s:.1f} s could not be decoded; the other tracks are used",
+                    LostAudioWarning if is_played else UnusedTrackWarning,
+                    stacklevel=1,
+                )
 
     def _check_ogg_start(self, first_packet_at: int) -> None:
         """Without its first pages, a file looks like a capture of a broadcast, but for the junk."""

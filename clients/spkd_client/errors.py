@@ -1,4 +1,4 @@
-"""The error and the warning that users are meant to read."""
+"""The error and the warnings that users are meant to read."""
 
 
 class SpkdError(Exception):
@@ -7,3 +7,7 @@ class SpkdError(Exception):
 
 class LostAudioWarning(UserWarning):
     """Part of a file could not be decoded. The rest is used."""
+
+
+class UnusedTrackWarning(UserWarning):
+    """An extra audio track, which a player would not play either, could not be decoded."""

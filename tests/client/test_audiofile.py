@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from spkd.demo import sentences
 from spkd.waveform import read_audio
 from spkd_client.audiofile import NotAudioError, read_chunks
-from spkd_client.errors import LostAudioWarning, SpkdError
+from spkd_client.errors import LostAudioWarning, SpkdError, UnusedTrackWarning
 from tests import recordings
 
 pytestmark = pytest.mark.filterwarnings("error::spkd_client.errors.LostAudioWarning")
@@ -58,6 +58,14 @@ def streamed_wav(size):
     return bytes(data)
 
 
+def streamed_avi():
+    """As ffmpeg writes it to a pipe, with the largest size and number of frames."""
+    data = bytearray(encoded("avi", "mp3"))
+    data[4:8] = b"\xff" * 4
+    struct.pack_into("<I", data, data.index(b"strh") + 40, 2**30)
+    return data
+
+
 def tagged_wav(title):
     data = wav(SPEECH)
     tags = b"INFOINAM" + struct.pack("<I", len(title)) + title
@@ -83,7 +91,7 @@ FILES = {
     "opposite polarity": lambda: wav(np.stack([SPEECH, -0.8 * SPEECH], 1)),
     "a picture after the samples": lambda: recordings.wav_with_trailing_chunk(SPEECH),
     "mp3 with a tag at its end": lambda: FILES["mp3"]() + b"APETAGEX" + bytes(50_000),
-    "stale header": lambda: recordings.stale_wav(SPEECH, claimed_s=1),
+    "stale header": lambda: recordings.stale(SPEECH, claimed_s=1),
     "mp3 after a large tag": lambda: recordings.id3_tag(1_100_000) + FILES["mp3"](),
     "flac after a large tag": lambda: recordings.id3_tag(1_100_000) + FILES["flac"](),
     "aac after two tags": lambda: recordings.id3_tag(600_000) * 2 + FILES["aac"](),
@@ -100,6 +108,13 @@ FILES = {
     "webm": lambda: encoded("webm", "libopus"),
     "aiff": lambda: encoded("aiff", "pcm_s16be"),
     "caf": lambda: encoded("caf", "pcm_s16le"),
+    "w64": lambda: encoded("w64", "pcm_s16le"),
+    "avi": lambda: encoded("avi", "pcm_s16le"),
+    "piped avi": streamed_avi,
+    "asf": lambda: encoded("asf", "pcm_s16le"),
+    "rf64, stale header": lambda: recordings.stale(SPEECH, 1, "RF64"),
+    "au, stale header": lambda: recordings.stale(SPEECH, 1, "AU"),
+    "voice memo with trailing metadata": lambda: FILES["voice memo"]() + b"SEFH" * 5000,
 }
 
 
@@ -267,10 +282,25 @@ def test_damage_at_either_end_of_an_ogg_file_is_reported(stretch, saved):
     assert sum(read_with_loss(saved(recordings.zeroed(data, *stretch)))) == pytest.approx(20, abs=2)
 
 
-def test_what_a_stale_aiff_header_hides_is_reported(saved):
-    data = FILES["aiff"]()
-    read_s, lost_s = read_with_loss(saved(data + data[100:]))
-    assert read_s == pytest.approx(lost_s, abs=0.1)
+@pytest.mark.parametrize("format", ["AIFF", "CAF"])
+def test_what_a_stale_header_hides_is_reported(format, saved):
+    read_s, lost_s = read_with_loss(saved(recordings.stale(SPEECH, 1, format)))
+    assert (read_s, lost_s) == pytest.approx((1, len(SPEECH) / RATE - 1), abs=0.1)
+
+
+@pytest.mark.parametrize("kind", ["voice memo", "w64", "asf"])
+def test_a_joined_file_that_cannot_be_read_is_reported(kind, saved):
+    read_s, lost_s = read_with_loss(saved(FILES[kind]() * 2))
+    assert lost_s == pytest.approx(read_s, rel=0.2)
+
+
+def test_a_track_of_unknown_codec_is_a_loss_only_if_a_player_would_play_it(saved):
+    data = recordings.encode("mp4", "alac", [(0, SPEECH)], [(0, SPEECH)])
+    with pytest.warns(UnusedTrackWarning, match="track 2"):
+        samples = read_audio(saved(b"zzzz".join(data.rsplit(b"alac", 2))), RATE)
+    assert likeness(samples) > 0.97
+    read_s, lost_s = read_with_loss(saved(data.replace(b"alac", b"zzzz", 2)))
+    assert lost_s == pytest.approx(read_s, abs=0.1)
 
 
 def test_non_finite_samples_and_clicks_leave_the_rest_as_it_was(saved):
@@ -281,7 +311,7 @@ def test_non_finite_samples_and_clicks_leave_the_rest_as_it_was(saved):
     assert np.array_equal(samples[301:], SPEECH[301:])
 
 
-@pytest.mark.parametrize("kind", ["float", "flac", "mp3", "webm"])
+@pytest.mark.parametrize("kind", ["float", "flac", "mp3", "webm", "caf", "w64", "avi", "asf"])
 def test_a_recording_that_was_cut_off_gives_what_it_has_and_says_what_it_lacks(kind, saved):
     data = FILES[kind]()
     read_s, lost_s = read_with_loss(saved(data[: len(data) * 2 // 3 + 1]))

@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 import click
 
 from spkd_client.coredump import disable_core_dumps
-from spkd_client.errors import LostAudioWarning, SpkdError
+from spkd_client.errors import LostAudioWarning, SpkdError, UnusedTrackWarning
 from spkd_client.terminal import printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
@@ -129,7 +129,9 @@ class Program(click.Group):
         show_other = warnings.showwarning
 
         def show(warning: Warning | str, *details: Any) -> None:
-            if not isinstance(warning, LostAudioWarning):
+            if isinstance(warning, UnusedTrackWarning):
+                self._complain(str(warning))
+            elif not isinstance(warning, LostAudioWarning):
                 show_other(warning, *details)
             elif str(warning) not in losses:
                 losses.add(str(warning))
