@@ -50,7 +50,8 @@ def enroll(
     """Add a speaker, or more audio to one.
 
     About 20 s of one person talking is enough. More, from other rooms and microphones, improves
-    a voice. Only too little speech, or two voices, is refused; anything else gets advice.
+    a voice. Too little speech, two voices or someone else's recording is refused; anything else
+    gets advice.
     """
     if guest and not stream:
         raise click.UsageError("A guest belongs to a stream, so add --stream")

@@ -92,6 +92,7 @@ class Roster:
         reviewed = review(recordings, earlier, self._recent_recogniser())
         with self._writing() as store:
             _check_speaker(store, name, expected_id)
+            _check_unowned(store, store.unseen(name, reviewed.usable))
             added_s = _add(store, Profile(name), Addition(int(time.time()), reviewed.usable))
             now = store.speaker(name)
             before_commit()
@@ -194,6 +195,16 @@ def _check_speaker(store: Store, name: str, expected_id: str | None) -> None:
     if not expected_id:
         raise SpkdError(f'"{name}" is enrolled already; choose another name')
     raise SpkdError(f'"{name}" is no longer the same speaker, so nothing was changed')
+
+
+def _check_unowned(store: Store, recordings: list[Recording]) -> None:
+    """Two voices made from one recording are so alike that neither would be named."""
+    for recording in recordings:
+        if owners := store.owners(recording.digest()):
+            raise SpkdError(
+                f"{recording.source}: this is enrolled as {min(owners)} already; leave it out, "
+                "or if that name is wrong, rename the speaker or undo that addition"
+            )
 
 
 def _restore(store: Store, profile: Profile, addition: Addition) -> float:

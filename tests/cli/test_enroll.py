@@ -126,6 +126,12 @@ def test_the_same_audio_is_stored_once(enrolled):
     assert roster()["John"] == 1
 
 
+def test_one_recording_is_not_stored_under_two_names(enrolled):
+    refusal = run("enroll", "Jack", demo.sentences("John")[0], demo.enrolment("John")).refusal
+    assert f"{demo.enrolment('John').name}: this is enrolled as John" in refusal
+    assert roster() == {"John": 1, "Linda": 1}
+
+
 def test_case_and_unicode_form_make_no_second_person(home):
     first, second, *_ = demo.sentences("Linda")
     run("enroll", "Zoë", first)
@@ -164,8 +170,8 @@ def test_stray_files_do_not_stop_a_folder(home, tmp_path):
 
 def test_one_refusal_in_a_folder_fails_the_command_but_not_the_others(home, tmp_path):
     clips.write(tmp_path / "Ada" / "memo.wav", np.zeros(RATE))
-    for name, voice in (("Jack", "John"), ("John", "John")):
-        clips.write(tmp_path / name / "memo.wav", clips.enrolment(voice))
+    clips.write(tmp_path / "Jack" / "memo.wav", clips.enrolment("John"))
+    clips.write(tmp_path / "John" / "memo.wav", clips.talk("John", 5))
     done = run("enroll", "--folder", tmp_path)
     assert done.status == 1 and "Ada is not enrolled" in done.err and "sounds like Jack" in done.err
     assert roster() == {"Jack": 1, "John": 1}

@@ -126,9 +126,9 @@ def test_changes_at_once_are_all_stored_and_live(daemon):
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="other allocators keep less")
 def test_the_memory_that_enrolments_need_is_given_back(daemon):
     def enroll(name):
-        daemon.control.call("enroll", name=name, recordings=cori)
+        own = Recording.of(clips.enrolment("Cori")[ord(name[0]) :], "a file")
+        daemon.control.call("enroll", name=name, recordings=[own])
 
-    cori = [Recording.of(clips.enrolment("Cori"), "a file")]
     process = psutil.Process(daemon.process.pid)
     enroll("First")  # which imports what it needs
     before = process.memory_info().rss
