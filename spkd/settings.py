@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -68,6 +69,13 @@ def chosen_model(home: Home) -> Path | None:
 def chosen_model_links(home: Home) -> tuple[Path, Path]:
     """The link to the default model, which outlasts `models/`, and where 0.1.0 kept that link."""
     return home.data / "default-model", home.data / "models" / "default"
+
+
+def upgrade_model_link(home: Home) -> None:
+    """Copy 0.1.0's link out of `models/`, since deleting that folder would erase the choice."""
+    link, former_link = chosen_model_links(home)
+    with suppress(OSError):  # There is none, it is copied already, or the home is read-only.
+        link.symlink_to("models" / former_link.readlink())
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str | None:

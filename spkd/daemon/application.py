@@ -23,6 +23,7 @@ from spkd.daemon.run import Run
 from spkd.daemon.sockets import Sockets
 from spkd.daemon.streams import Streams
 from spkd.daemon.worker import Worker
+from spkd.engines import Engine
 from spkd.settings import Settings
 from spkd.tracking import Recogniser
 from spkd.voices.voiceprints import Progress, load_recogniser, without_the_forgotten
@@ -152,7 +153,8 @@ class Application:
         settings = self.settings if voices_only else self._read_settings()
         if settings.mic:
             import_pyaudio()
-        return settings, build_recogniser(settings, self._stopping, progress)
+        engine = self._recogniser.engine if voices_only else None
+        return settings, build_recogniser(settings, self._stopping, progress, engine)
 
     def _reload_failed(self, error: Exception) -> SpkdError:
         is_foreseen = isinstance(error, SpkdError | OSError)
@@ -218,7 +220,10 @@ class Application:
 
 
 def build_recogniser(
-    settings: Settings, stopping: asyncio.Event, progress: Progress | None = None
+    settings: Settings,
+    stopping: asyncio.Event,
+    progress: Progress | None = None,
+    engine: Engine | None = None,
 ) -> Recogniser:
     """Run this on a thread. It can take minutes, so it gives up once `stopping` is set."""
 
@@ -231,4 +236,4 @@ def build_recogniser(
         if progress:
             progress(done, total)
 
-    return load_recogniser(settings, on_voiceprint)
+    return load_recogniser(settings, on_voiceprint, engine)

@@ -7,7 +7,7 @@ from pathlib import Path
 from spkd.dsp import Floats
 from spkd.engines import Engine
 from spkd.model_files.loading import engine_for
-from spkd.settings import Settings
+from spkd.settings import Settings, upgrade_model_link
 from spkd.tracking import Recogniser, Voice, find_calibration
 from spkd.voices.database import UnwritableError
 from spkd.voices.records import Speaker
@@ -17,9 +17,15 @@ from spkd_client.home import Home
 Progress = Callable[[int, int], None]  # done, total
 
 
-def load_recogniser(settings: Settings, progress: Progress | None = None) -> Recogniser:
-    """Everyone who is enrolled now. `progress` counts only the voiceprints that must be built."""
-    engine = engine_for(settings)
+def load_recogniser(
+    settings: Settings, progress: Progress | None = None, engine: Engine | None = None
+) -> Recogniser:
+    """Everyone who is enrolled now. `progress` counts only the voiceprints that must be built.
+
+    An `engine` that is loaded already is used in place of the model's file.
+    """
+    upgrade_model_link(settings.home)
+    engine = engine or engine_for(settings)
     with open_store(settings.home) as store:
         speakers = store.speakers()
         voiceprints = store.voiceprints(engine.identity)
@@ -29,9 +35,9 @@ def load_recogniser(settings: Settings, progress: Progress | None = None) -> Rec
             progress(done, len(missing))
         voiceprint = _build_voiceprint(settings.home, engine, speaker)
         if voiceprint is None:
-            return load_recogniser(settings, progress)
+            return load_recogniser(settings, progress, engine)
         voiceprints[speaker.id] = voiceprint
-    return recogniser_of(_voices(speakers, voiceprints), settings)
+    return recogniser_of(_voices(speakers, voiceprints), settings, engine)
 
 
 def without_the_forgotten(former: Recogniser, settings: Settings) -> Recogniser | None:
@@ -50,8 +56,10 @@ def without_the_forgotten(former: Recogniser, settings: Settings) -> Recogniser 
     )
 
 
-def recogniser_of(voices: list[Voice], settings: Settings) -> Recogniser:
-    engine = engine_for(settings)
+def recogniser_of(
+    voices: list[Voice], settings: Settings, engine: Engine | None = None
+) -> Recogniser:
+    engine = engine or engine_for(settings)
     calibration = find_calibration(engine, calibrations_folder(settings.home))
     return Recogniser(engine, calibration, voices, wrong_names=settings.wrong_names)
 

@@ -137,7 +137,9 @@ def test_a_deleted_model_is_a_failure_until_it_is_removed_on_purpose(john, tiny,
         lose(john / "models" / "tiny.onnx")
         for words in (["reload"], ["identify", demo.sentences("John")[1]]):
             assert "spkd model remove tiny" in run(*words).refusal
-        assert daemon.control.status()["engine"] == "neural"
+        assert run("speakers", "forget", "John", "--yes").status == 0
+        status = daemon.control.status()
+        assert (status["engine"], status["speakers"]) == ("neural", 0)
         assert run("model", "remove", "tiny").status == 0
         assert (daemon.control.status()["engine"], in_use()) == ("gmm", {})
 
@@ -147,6 +149,10 @@ def test_the_default_that_an_earlier_release_chose_is_kept(home, tiny):
     shutil.copy(tiny, home / "models")
     (home / "models" / "default").symlink_to("tiny.onnx")
     assert in_use() == {"tiny": True}
+    clip = demo.sentences("John")[0]
+    assert run("identify", clip).status == 0
+    shutil.rmtree(home / "models")
+    assert "spkd model remove tiny" in run("identify", clip).refusal
     assert "gmm" in run("model", "remove", "tiny").out
 
 
