@@ -133,6 +133,13 @@ def test_a_damaged_file_is_used_and_the_command_fails_saying_how_much_was_lost(
     assert re.search(r"memo\.flac is damaged.* [12]\.\d s could not be decoded", done.err)
 
 
+def test_an_extra_track_of_unknown_codec_is_mentioned_but_is_no_failure(enrolled, tmp_path):
+    data = recordings.encode("mp4", "alac", *[[(0, clips.talk("John"))]] * 2, rate=RATE)
+    (tmp_path / "video.mp4").write_bytes(b"zzzz".join(data.rsplit(b"alac", 2)))
+    done = run("identify", tmp_path / "video.mp4")
+    assert (done.status, "John" in done.out, "track 2" in done.err) == (0, True, True)
+
+
 def test_with_nobody_enrolled_everyone_is_unknown(home):
     done = run("identify", "--json", demo.enrolment("John"))
     assert done.objects[0]["state"] == "unknown" and "Nobody is enrolled" in done.err
