@@ -71,12 +71,16 @@ class Conversation:
 
     def disconnect(self) -> list[Fields]:
         """Close and return the open turns, since their `turn` events may never come."""
-        turns = self.open_turns()
-        for run in self.runs.values():
-            if run.open_turns:
-                run.since, run.open_turns = run.open_turns[-1]["end"], []
         self.status = None
         self.decisions.clear()
+        return self.close_turns()
+
+    def close_turns(self, stream: str | None = None) -> list[Fields]:
+        """Return open turns as they stand. Later `turn` events cover only the speech after them."""
+        turns = [turn for turn in self.open_turns() if stream in (None, turn["stream"])]
+        for (name, _), run in self.runs.items():
+            if run.open_turns and stream in (None, name):
+                run.since, run.open_turns = run.open_turns[-1]["end"], []
         return turns
 
     def _add_status(self, status: Fields) -> list[Fields]:

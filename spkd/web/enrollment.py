@@ -30,6 +30,8 @@ class PageEnrollment:
 
     async def _enroll(self, method: str, params: Fields) -> Fields:
         guest = self._state.guest(params.get("stream"), params.get("guest"))
+        if guest:
+            self._state.history.close_turns(guest.stream)
         try:
             stored: Fields = await call(method, params, self._set_progress, self._cancel)
         finally:

@@ -83,6 +83,11 @@ class History:
         known = self._conversation.runs.get((stream, run))
         return SpeakerKey(label, stream, known.epoch) if known else None
 
+    def close_turns(self, stream: str) -> None:
+        """Before a guest is named. Their open turn would take the name, and keep it after Undo."""
+        for turn in self._conversation.close_turns(stream):
+            self._add_turn(turn)
+
     def credit_guest(self, guest: SpeakerKey, addition: str | None) -> None:
         """Show a guest's speech as that of the voice that got this addition, until it is undone."""
         for voice in self._voices.values():

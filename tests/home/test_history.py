@@ -74,3 +74,15 @@ def test_a_named_guest_gets_their_time_back_only_when_that_addition_is_undone():
     assert talk(history) == {"Ada": 4}
     set_additions("first")
     assert talk(history) == {"Ada": 1, "guest-1": 3}
+
+
+def test_a_guest_who_is_named_in_mid_turn_gets_that_turn_back_too():
+    as_guest = {"state": "unknown", "guest": "guest-1"}
+    history = after(decision(0, None) | as_guest, decision(8, None) | as_guest)
+    history.close_turns("mic")
+    history.set_voices(voices(a="Ada"))
+    history.credit_guest(history.guest("mic", 1, "guest-1"), "first")
+    history.add(turn(0, 9, "Ada"))
+    assert talk(history) == {"Ada": 9}
+    history.set_voices({})
+    assert talk(history) == {"guest-1": 8, "unknown": 1}
