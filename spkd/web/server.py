@@ -6,13 +6,14 @@ from collections.abc import Callable
 from importlib.resources import files
 from pathlib import PurePath
 
-from aiohttp import web
+from aiohttp import WSCloseCode, web
 from aiohttp.typedefs import Handler
 
 from spkd.aio import binding
 from spkd.web.session import PageSession
 from spkd.web.state import DashboardState
 
+MAX_PAGES = 64  # open at once
 _HOST = "127.0.0.1"
 # Other names are refused against DNS rebinding. Any port is allowed, for SSH tunnels.
 _HOST_HEADER = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?")
@@ -89,7 +90,11 @@ def _application(state: DashboardState, token: str) -> web.Application:
     async def live(request: web.Request) -> web.WebSocketResponse:
         socket = web.WebSocketResponse(heartbeat=5, compress=False, max_msg_size=_MAX_REQUEST_BYTES)
         await socket.prepare(request)
-        await PageSession(state, socket).run()
+        if state.pages < MAX_PAGES:
+            await PageSession(state, socket).run()
+        else:
+            reason = f"the dashboard is open in {MAX_PAGES} other tabs: close one of them"
+            await socket.close(code=WSCloseCode.TRY_AGAIN_LATER, message=reason.encode())
         return socket
 
     application = web.Application(middlewares=[guard])

@@ -20,6 +20,7 @@ from harness.needs import need
 from harness.running import PATIENCE_S, Daemon, eventually
 from spkd import Voices
 from spkd.dsp import RATE
+from spkd.web.server import MAX_PAGES
 from tests.clips import talk, whole_turn, write
 from tests.command import finish, start
 from tests.daemon.peers import all_of, talking
@@ -286,6 +287,21 @@ def test_without_a_daemon_it_claims_nothing_about_the_voices(page):
     expect(page.locator("#problem")).to_contain_text("spkd serve")
     expect(page.locator("section", has_text="Voices")).to_contain_text("Not connected")
     assert "Nobody is enrolled" not in page.locator("main").inner_text()
+
+
+def test_a_page_past_the_limit_is_told_so_and_gets_in_later(daemon, dashboard, page):
+    expect(page.locator("#condition")).to_have_text("Live")
+    fill = """async ([url, count]) => {
+      for (window.held = []; held.length < count; ) {
+        held.push(new WebSocket(url));
+        await new Promise((resolve) => (held.at(-1).onopen = resolve));
+      }
+    }"""
+    page.evaluate(fill, [f"{dashboard.url}live", MAX_PAGES - 1])
+    (late := page.context.new_page()).goto(dashboard.url)
+    expect(late.locator("#problem")).to_contain_text(f"{MAX_PAGES} other tabs")
+    page.close()
+    expect(late.locator("#condition")).to_have_text("Live")
 
 
 def test_a_reason_loses_only_the_commands_that_the_page_replaces(page):

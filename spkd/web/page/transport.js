@@ -13,7 +13,7 @@ export function connect(onState, onLoss) {
   const opened = new WebSocket(new URL("live", location.href.replace(/^http/, "ws")));
   let watchdog = setTimeout(lose, STALLED_MS, STALLED);
 
-  opened.onclose = () => lose(CLOSED);
+  opened.onclose = ({ reason }) => lose(reason || CLOSED);
   opened.onmessage = ({ data }) => {
     socket = opened;
     clearTimeout(watchdog);
