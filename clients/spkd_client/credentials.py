@@ -35,8 +35,8 @@ class Credentials(msgspec.Struct, frozen=True):
             return msgspec.json.decode(text, type=cls)
         except OSError as error:
             problem = f"cannot read {path} ({error.strerror})"
-        except (ValueError, RecursionError):
-            problem = f"{path} is not a credentials file"
+        except (ValueError, RecursionError) as error:
+            problem = f"{path} is not a credentials file ({error})"
         raise SpkdError(f"{problem}: copy the file that `spkd node add` wrote")
 
     def encode(self) -> bytes:

@@ -90,10 +90,10 @@ class Keyring:
     def _read(self) -> Keys:
         try:
             return msgspec.json.decode(self._path.read_bytes(), type=Keys)
-        except ValueError:
+        except ValueError as error:
             raise SpkdError(
-                f"{self._path} is damaged, or from a newer spkd: restore it, or delete it and "
-                "add the nodes again"
+                f"{self._path} is damaged, or from a newer spkd ({error}): restore it, or delete "
+                "it and add the nodes again"
             ) from None
 
     @contextmanager

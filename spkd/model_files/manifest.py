@@ -53,7 +53,7 @@ def describe(session: InferenceSession, own: Manifest | None) -> Description:
 
 def _read(path: Path) -> Manifest:
     try:
-        return msgspec.toml.decode(path.read_bytes(), type=Manifest)
+        return msgspec.toml.decode(path.read_text("utf-8-sig"), type=Manifest)
     except (msgspec.MsgspecError, UnicodeDecodeError) as error:
         keys = ", ".join(Manifest.__struct_fields__)
         raise SpkdError(f"{path} is not a manifest ({error}); its keys are {keys}") from error

@@ -16,7 +16,9 @@ import pytest
 
 from harness.running import Daemon, eventually
 from spkd import Voices, demo
+from spkd.model_files import manifest_path
 from spkd.model_files.hub import RECOMMENDED
+from spkd.model_files.manifest import own_manifest
 from tests.command import Outcome, finish, run, start
 from tests.tiny_model import tiny_model
 
@@ -154,6 +156,11 @@ def test_the_default_that_an_earlier_release_chose_is_kept(home, tiny):
     shutil.rmtree(home / "models")
     assert "spkd model remove tiny" in run("identify", clip).refusal
     assert "gmm" in run("model", "remove", "tiny").out
+
+
+def test_a_manifest_saved_on_windows_reads_the_same(tiny):
+    manifest_path(tiny).write_text('window = "hamming"\r\n', "utf-8-sig")
+    assert own_manifest(tiny).window == "hamming"
 
 
 def test_a_model_is_removed_with_its_manifest_and_its_cached_copy(home, tiny, tmp_path):

@@ -209,8 +209,9 @@ def test_a_spoilt_credentials_file_is_named(home, pair, tmp_path):
     whole = msgspec.to_builtins(pair("kitchen"))
     for content in (b"", b"[" * 10**6, msgspec.json.encode(whole | {"secret_key": "short"})):
         (tmp_path / "bad.key").write_bytes(content)
-        with pytest.raises(SpkdError, match=r"bad\.key is not a credentials file"):
+        with pytest.raises(SpkdError, match=r"bad\.key is not a credentials file") as refusal:
             Credentials.load("bad.key")
+    assert "secret_key" in str(refusal.value) and "short" not in str(refusal.value)
 
 
 @pytest.mark.parametrize(
