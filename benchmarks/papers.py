@@ -17,17 +17,18 @@ from scipy import stats
 
 from spkd.cli.progress import progress_bar
 from spkd.dsp import RATE, augment
-from spkd.dsp.voicing import analyse
+from spkd.dsp.vad import analyse
 from spkd.engines.enrolment import as_recorded, hiss
 from spkd.engines.published.averaged import AveragedEngine
 from spkd.engines.published.measures import MEASURES
 from spkd.engines.published.projected import ENROLLED_ECHO_S, ENROLLED_SNR_DB, ProjectedEngine, echo
 from spkd.lab.corpus import read_people
 from spkd.lab.evaluation.material import clips
-from spkd.lab.evaluation.trial import whole_evidence
-from spkd.model_files.loading import load_engine
-from spkd.tracking import Pipeline, Recogniser, Voice, find_calibration
-from spkd.tracking.evidence import block_rows, hear
+from spkd.model_files.loading import find_calibration, load_engine
+from spkd.tracking import Pipeline, Recogniser, Voice
+from spkd.tracking.frontend import segments_of
+from spkd.tracking.reembedding import reembed
+from spkd.tracking.statistics import Statistics, block_rows, embed
 
 ENROLLED_S = 20  # The rest of the chapter is for tests.
 SOURCES = ("same chapter", "other chapters")
@@ -115,7 +116,7 @@ class Experiment:
         self.live = {name: self.enrol(load_engine(name)) for name in ("gmm", *PROJECTIONS)}
         if model:
             self.live["neural"] = self.enrol(load_engine("neural", model))
-        # A family is the recognisers that can share one hearing of a test.
+        # A family is the recognisers that can share the statistics of a test.
         self.families = [({name: each}, False) for name, each in self.live.items()]
         for kind, variant in itertools.product(KINDS, ("", COMPENSATED, ALL_FRAMES)):
             every_frame, family, voices = variant == ALL_FRAMES, {}, None
@@ -183,16 +184,21 @@ class Experiment:
 def rank(family, every_frame, tests, speakers):
     """For each of the family, how many rivals the speaker beats. None, if no speech is found."""
     first = next(iter(family.values()))
-    evidence = np.zeros((len(tests), first.width), np.float32)
-    for row, clip in zip(evidence, tests, strict=True):
+    engine, gallery = first.engine, first.scorer.gallery
+    statistics = Statistics.zeros(gallery, len(tests))
+    for row, clip in enumerate(tests):
         if every_frame:
-            row[:] = hear(first.gallery, [list(block_rows(first.engine, analyse(clip)))], False)[0]
-        elif (found := whole_evidence(first, clip)) is not None:
-            row[:] = found[0]
+            statistics[row] = embed(gallery, [list(block_rows(engine, analyse(clip)))])[0]
+        elif segments := segments_of(engine, clip):
+            statistics[row] = reembed(gallery, [segments])[0]
     for label, recogniser in family.items():
-        scores = recogniser.scores(evidence)
+        scorer = recogniser.scorer
+        if recogniser.calibration and engine.name in MAIN:  # with their score normalisation
+            scores = scorer.profile(statistics).members[:, :-1]
+        else:
+            scores = scorer.raw_scores(statistics)
         own = scores[np.arange(len(tests)), speakers, None]
-        yield label, (scores < own).sum(axis=1) * evidence.any(axis=1)
+        yield label, (scores < own).sum(axis=1) * (statistics.blocks > 0)
 
 
 def table(title, heading, rows):

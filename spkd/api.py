@@ -16,7 +16,6 @@ from spkd.dsp import RATE
 from spkd.offline.batch import FileBatch
 from spkd.settings import Settings, check_options, load_settings
 from spkd.tracking import Answer, Pipeline, Recogniser
-from spkd.tracking.stream import Event
 from spkd.voices.archive import read_archive, write_archive
 from spkd.voices.database import StoreError
 from spkd.voices.files import gather, speaker_folders
@@ -29,6 +28,7 @@ from spkd_client import limits
 from spkd_client.control import Control
 from spkd_client.errors import SpkdError
 from spkd_client.home import Home
+from spkd_client.messages import Fields
 
 __all__ = ["Answer", "Enrolment", "Pipeline", "Recogniser", "Speaker", "SpkdError", "Voices"]
 
@@ -155,7 +155,7 @@ class Voices:
         batch = FileBatch([Path(path) for path in paths], channel)
         return [answer for _, answer in batch.identify(self.recogniser())]
 
-    def label(self, *paths: StrPath, channel: int | None = None) -> Iterator[Event]:
+    def label(self, *paths: StrPath, channel: int | None = None) -> Iterator[Fields]:
         """The events that the daemon would publish on hearing the files."""
         return FileBatch([Path(path) for path in paths], channel).label(self.recogniser())
 

@@ -117,8 +117,9 @@ def evaluate(
     if bool(recording) != bool(reference):
         raise click.UsageError("Give --recording and --reference together")
 
+    from spkd.lab.corpus import Corpus
     from spkd.lab.evaluation.conditions import gather_conditions
-    from spkd.lab.evaluation.material import Material
+    from spkd.lab.evaluation.material import corpus_in_store
     from spkd.lab.evaluation.tables import json_objects
     from spkd.lab.evaluation.trial import Plan
     from spkd.model_files.loading import engine_for
@@ -140,9 +141,7 @@ def evaluate(
     with progress_bar("Evaluating") as progress:
         progress(0, None)
         plan = Plan(settings, lengths, conditions, tests, seed, meeting)
-        given = (
-            Material.from_folders(folder, test) if folder else Material.from_store(open_voices())
-        )
+        given = Corpus.read(folder, test) if folder else corpus_in_store(open_voices())
         evaluation = plan.run(given, progress)
     _show(evaluation, as_json)
     if output:

@@ -110,15 +110,15 @@ def calibrate(folder: Path, engine: str | None) -> None:
     """
     from spkd.api import reload_daemon
     from spkd.lab.calibrate import calibrate
-    from spkd.model_files.loading import engine_for
+    from spkd.model_files.loading import engine_for, save_calibration
     from spkd.voices.voiceprints import calibrations_folder
 
     voices = _local_voices(engine)
     with progress_bar("Calibrating") as progress:
-        calibration = calibrate(engine_for(voices.settings), folder, progress)
+        calibration = calibrate(loaded := engine_for(voices.settings), folder, progress)
     for each in (voices.home.data, calibrations_folder(voices.home)):
         each.mkdir(0o700, parents=True, exist_ok=True)
-    calibration.save(calibrations_folder(voices.home))
+    save_calibration(calibration, loaded, calibrations_folder(voices.home))
     reload_daemon(voices.home)
     say(f"Calibrated {voices.settings.engine}.")
 

@@ -27,5 +27,5 @@ def train(folder: Path, noise: Path | None, output: Path) -> None:
     if output.suffix != ".npz":
         raise SpkdError(f"{output}: the name of a background model must end in .npz")
     with replacing(output) as file, progress_bar("Training") as progress:
-        training.train(folder, read_noises(noise), progress).save(file)
+        file.write(training.train(folder, read_noises(noise), progress).to_bytes())
     say(f"Wrote {output}.")

@@ -51,6 +51,15 @@ def equalise(samples: Floats, rng: Generator, spread_db: float, tilt_db: float =
     return _shape(samples, 10 ** (decibels / 20))
 
 
+def resonate(samples: Floats, rng: Generator, spread_db: float) -> Floats:
+    """Narrow peaks and dips, as a room's first reflections and a small microphone's case make."""
+    mels = np.log1p(rfftfreq(_FILTER_TAPS, 1 / RATE) / 700)
+    knots = np.linspace(0, mels[-1], rng.integers(20, 56))
+    return _shape(
+        samples, 10 ** (np.interp(mels, knots, rng.normal(0, spread_db, len(knots))) / 20)
+    )
+
+
 def white_noise(length: int, rng: Generator) -> Floats:
     return rng.standard_normal(length, np.float32)
 
@@ -103,10 +112,14 @@ def random_noise(length: int, rng: Generator, noises: Sequence[Floats] = ()) -> 
     return white_noise(length, rng) if rng.random() < 0.3 else coloured_noise(length, rng)
 
 
-def random_place(samples: Floats, rng: Generator, noises: Sequence[Floats] = ()) -> Floats:
+def random_place(
+    samples: Floats, rng: Generator, noises: Sequence[Floats] = (), room_share: float = 0.4
+) -> Floats:
     """The same speech with some other microphone, and maybe another room, noise or line."""
     samples = equalise(samples, rng, spread_db=rng.uniform(0, 4), tilt_db=rng.normal(0, 0.8))
-    if rng.random() < 0.4:
+    if rng.random() < 0.5:
+        samples = resonate(samples, rng, rng.uniform(1, 4))
+    if rng.random() < room_share:
         samples = random_room(samples, rng)
     if rng.random() < 0.6:
         samples = add_noise(samples, random_noise(len(samples), rng, noises), rng.uniform(0, 25))

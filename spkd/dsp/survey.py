@@ -5,27 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from spkd.dsp import BLOCK_FRAMES, FRAME_S, Floats
-from spkd.dsp.frames import to_blocks
-from spkd.dsp.voicing import INAUDIBLE, detect, new_memory
+from spkd.dsp.gate import INAUDIBLE
+from spkd.dsp.vad import scan
 
-_BATCH_BLOCKS = 600  # bounds memory on a long recording
 _SILENT_DB = float(10 * np.log10(INAUDIBLE))
 
 
 @dataclass(frozen=True, slots=True)
 class Survey:
-    speech_s: float  # in blocks that hold a voiced frame
+    speech_s: float
     level_db: float  # of the speech, or else of the noise, against full scale
     snr_db: float
 
 
 def survey(samples: Floats) -> Survey:
-    cut, memory = to_blocks(samples), new_memory()[None]
     speech_blocks, voiced, floors = 0, [], []
-    for first in range(0, len(cut), _BATCH_BLOCKS):
-        blocks, memory = detect(cut[None, first : first + _BATCH_BLOCKS], memory)
-        speech_blocks += int(blocks.voiced.any(axis=1).sum())
-        voiced.append(blocks.bands[blocks.voiced].sum(axis=1))
+    for blocks in scan(samples):
+        speech_blocks += int(blocks.speech.sum())
+        voiced.append(blocks.bands[blocks.voiced & blocks.speech[:, None]].sum(axis=1))
         floors.append(blocks.floor.sum(axis=1))
     if not floors:
         return Survey(0.0, _SILENT_DB, 0.0)

@@ -1,5 +1,5 @@
 """The ways of telling voices apart. `spkd.model_files.loading` loads each by its name."""
 
-from spkd.engines.base import MODELS, Engine, Gallery, Pieces, Population, Tuning
+from spkd.engines.base import MODELS, Engine, Gallery, SegmentBatch, Tuning
 
-__all__ = ["MODELS", "Engine", "Gallery", "Pieces", "Population", "Tuning"]
+__all__ = ["MODELS", "Engine", "Gallery", "SegmentBatch", "Tuning"]

@@ -7,9 +7,9 @@ import numpy as np
 
 from spkd.dsp import Floats
 from spkd.dsp.frames import EMPHASIS_GAIN
+from spkd.dsp.gate import Blocks
 from spkd.dsp.mel import cosine_transform, mel_filters, transform
-from spkd.dsp.voicing import Blocks
-from spkd.engines.base import Pieces
+from spkd.engines.base import SegmentBatch
 
 CEPSTRA = 32
 DELTAS = 14
@@ -32,14 +32,14 @@ def features(blocks: Blocks) -> Floats:
     return np.concatenate([cepstra, np.sqrt(mean)], axis=-1)
 
 
-def frames_of(pieces: Pieces) -> tuple[Floats, Floats]:
-    """(pieces, frames, WIDTH), the deltas first, at any gain; and 1 for each frame that counts."""
-    count, length, _ = pieces.features.shape
-    near = np.convolve(np.pad(pieces.audible, ((0, 0), (0, _REACH))).ravel(), _AROUND, "same")
+def frames_of(segments: SegmentBatch) -> tuple[Floats, Floats]:
+    """(segments, frames, WIDTH), the deltas first, at any gain; and 1 where a frame counts."""
+    count, length, _ = segments.features.shape
+    near = np.convolve(np.pad(segments.audible, ((0, 0), (0, _REACH))).ravel(), _AROUND, "same")
     counted = np.minimum(near.reshape(count, -1)[:, :length], 1) + np.float32(1e-6)
-    amplitude = np.vecdot(counted, pieces.features[..., -1]) / counted.sum(axis=1)
+    amplitude = np.vecdot(counted, segments.features[..., -1]) / counted.sum(axis=1)
     frames = np.zeros((count, length, WIDTH), np.float32)
     gain = amplitude[:, None, None] ** (-2 * _ROOT)
-    low = np.multiply(pieces.features[..., :-1], gain, out=frames[..., DELTAS:])[..., :DELTAS]
+    low = np.multiply(segments.features[..., :-1], gain, out=frames[..., DELTAS:])[..., :DELTAS]
     np.subtract(low[:, 4:], low[:, :-4], out=frames[:, 2:-2, :DELTAS])
     return frames, counted

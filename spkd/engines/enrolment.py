@@ -1,4 +1,4 @@
-"""An enrolment, heard as it was recorded and as it would be in noise, in rooms and on lines."""
+"""An enrolment, as it was recorded and as it would be in noise, in rooms and on lines."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -6,10 +6,11 @@ import numpy as np
 from numpy.random import Generator
 
 from spkd.dsp import RATE, Floats, augment
-from spkd.dsp.voicing import Blocks, analyse
-from spkd.engines.base import Pieces
+from spkd.dsp.gate import Blocks
+from spkd.dsp.vad import analyse
+from spkd.engines.base import SegmentBatch
 
-Condition = Callable[[Floats, Generator], Floats]
+Degradation = Callable[[Floats, Generator], Floats]
 
 _EXCERPT = 6 * RATE
 
@@ -18,11 +19,11 @@ def as_recorded(samples: Floats, _: Generator) -> Floats:
     return samples
 
 
-def hiss(snr_db: float) -> Condition:
+def hiss(snr_db: float) -> Degradation:
     return lambda x, rng: augment.add_noise(x, augment.white_noise(len(x), rng), snr_db)
 
 
-def rumble(snr_db: float) -> Condition:
+def rumble(snr_db: float) -> Degradation:
     return lambda x, rng: augment.add_noise(x, augment.coloured_noise(len(x), rng), snr_db)
 
 
@@ -43,7 +44,7 @@ def excerpts(recordings: Sequence[Floats], most_s: float) -> list[Floats]:
     for index in order:
         if speech_s >= most_s:
             break
-        if blocks := int(analyse(parts[index]).voiced.any(axis=1).sum()):
+        if blocks := int(analyse(parts[index]).speech.sum()):
             chosen.append(augment.levelled(parts[index]))
             speech_s += blocks / 10
     return chosen
@@ -51,23 +52,23 @@ def excerpts(recordings: Sequence[Floats], most_s: float) -> list[Floats]:
 
 def speech_in(
     front_end: Callable[[Blocks], Floats], samples: Floats, blocks_each: int
-) -> Iterator[Pieces]:
-    """Pieces of about that many blocks, of the voiced blocks and those that follow them."""
+) -> Iterator[SegmentBatch]:
+    """Segments of about that many blocks, from the blocks of speech and those that follow them."""
     blocks = analyse(samples)
-    voiced = blocks.voiced.max(axis=1)
-    voiced[1:] |= voiced[:-1]
-    if not voiced.any():
+    speech = blocks.speech.copy()
+    speech[1:] |= blocks.speech[:-1]
+    if not speech.any():
         return
-    features, audible = front_end(blocks[voiced]), blocks.audible[voiced]
+    features, audible = front_end(blocks[speech]), blocks.audible[speech]
     count = max(1, round(len(features) / blocks_each))
     size = len(features) // count
-    yield Pieces(
+    yield SegmentBatch(
         features[: count * size].reshape(count, -1, features.shape[-1]),
         audible[: count * size].reshape(count, -1),
     )
 
 
-def versions(parts: Sequence[Floats], conditions: Sequence[Condition]) -> Iterator[list[Floats]]:
+def versions(parts: Sequence[Floats], conditions: Sequence[Degradation]) -> Iterator[list[Floats]]:
     """The parts under each condition in turn. Every part gets its own room or noise."""
     rng = np.random.default_rng(0)
     for condition in conditions:

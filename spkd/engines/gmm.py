@@ -1,4 +1,4 @@
-"""The `gmm` engine: each speaker is a Gaussian mixture, adapted from the background model.
+"""The `gmm` engine: each speaker is a Gaussian mixture, adapted from the background (UBM).
 
 A score has two parts, from the same statistics. One is the running log-likelihood of the speaker's
 mixture. The other compares the speech's own adapted means with the speaker's, channel removed.
@@ -6,22 +6,19 @@ mixture. The other compares the speech's own adapted means with the speaker's, c
 
 import hashlib
 from collections.abc import Sequence
-from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 
 from spkd.dsp import FRAME_S, Floats, augment
-from spkd.dsp.voicing import Blocks
-from spkd.engines import enrolment, places
-from spkd.engines.background import PLACE, PLACE_LENGTH, VOICE, Background, Statistics
-from spkd.engines.base import MODELS, Engine, Gallery, Pieces, Tuning
+from spkd.dsp.gate import Blocks
+from spkd.engines import channels, enrolment
+from spkd.engines.background import CHANNEL, CHANNEL_LENGTH, VOICE, Background, BaumWelch
+from spkd.engines.base import Engine, Gallery, SegmentBatch, Tuning
 from spkd.engines.cepstra import features
 from spkd.engines.enrolment import as_recorded, hiss, noisy_room, rumble
-from spkd.engines.prototypes import Prototypes, commonness, unit
-from spkd_client.errors import SpkdError
+from spkd.engines.prototypes import Prototypes, cohort_score, unit
 
-_REVISION = 2  # raise it with any change to the features or the voiceprint
+_REVISION = 3  # raise it with any change to the features or the voiceprint
 _CONDITIONS = (
     as_recorded,
     hiss(18),
@@ -36,28 +33,23 @@ _CONDITIONS = (
     lambda x, _: augment.band_limit(x, 300, 3400),  # a telephone
 )
 _MOST_ENROLLED_S = 90
-_PIECE_BLOCKS = 30
+_SEGMENT_BLOCKS = 30
 _RELEVANCE = 16  # frames that move a mean half way from the background's to the speaker's
 _LIKELIHOOD_WEIGHT = 0.005
-_SHARED_PLACE = 0.32
+_SHARED_CHANNEL = 0.25  # what sharing a channel adds to an impostor's cosine
 _AS_RECORDED = 0.3  # the share of it in every prototype
-_SPEECH_DISCOUNT, _PROTOTYPE_DISCOUNT = 0.7, 0.85
+_COHORT_WEIGHT = 0.85
 
 
-def load(_name: str, model: Path | None) -> Engine:
-    # The setting may name a neural model while this engine is the one in use.
-    path = model if model and model.suffix == ".npz" else MODELS / "background.npz"
-    try:
-        digest = hashlib.sha256(path.read_bytes()).hexdigest()[:12]
-        return GmmEngine(Background.load(path), f"gmm-{_REVISION}-{digest}")
-    except (OSError, ValueError, TypeError, EOFError, BadZipFile) as error:
-        raise SpkdError(f"cannot read {path} ({error}); `spkd train` makes such a model") from error
+def load(archive: bytes) -> Engine:
+    """From the contents of a background model's file."""
+    digest = hashlib.sha256(archive).hexdigest()[:12]
+    return GmmEngine(Background.from_bytes(archive), f"gmm-{_REVISION}-{digest}")
 
 
 class GmmEngine(Engine):
     name = "gmm"
-    # Long speech makes it too sure of a similar voice. Held to less, short speech is seldom named.
-    wrong_names = 0.007, 0.0004
+    cohort_size = 384
 
     def __init__(self, background: Background, identity: str) -> None:
         self.background = background
@@ -67,35 +59,35 @@ class GmmEngine(Engine):
         return features(blocks)
 
     def voiceprint(self, recordings: Sequence[Floats]) -> Floats:
-        """The adapted means less the background's; the place; prototypes with their handicaps."""
+        """The adapted means less the background's; the channel; prototypes with their offsets."""
         parts = enrolment.excerpts(recordings, _MOST_ENROLLED_S)
         # A short enrolment is degraded twice, so that no one room or noise stands for them all.
         degraded = enrolment.versions(parts * (2 if len(parts) < 8 else 1), _CONDITIONS[1:])
-        heard = [self._total(version) for version in (parts, *degraded)]
-        adapted = heard[0].shifts / (heard[0].counts[..., None] + _RELEVANCE)
-        vectors = np.concatenate([self.background.vectors(statistics) for statistics in heard])
-        place = _places(vectors[:1], heard[0].counts.sum(axis=1))
+        versions = [self._total(version) for version in (parts, *degraded)]
+        adapted = versions[0].shifts / (versions[0].counts[..., None] + _RELEVANCE)
+        vectors = np.concatenate([self.background.vectors(statistics) for statistics in versions])
+        channel = _channels(vectors[:1], versions[0].counts.sum(axis=1))
         voices = unit(vectors[:, :VOICE])
         prototypes = unit(voices + _AS_RECORDED * (voices[0] - voices))
-        handicaps = _PROTOTYPE_DISCOUNT * commonness(prototypes, self.background.remarks)
-        return np.concatenate([adapted, place, np.column_stack([prototypes, handicaps])], axis=None)
+        offsets = _COHORT_WEIGHT * cohort_score(prototypes, self.background.cohort)
+        return np.concatenate([adapted, channel, np.column_stack([prototypes, offsets])], axis=None)
 
     def gallery(self, voiceprints: Sequence[Floats], tuning: Tuning) -> Gallery:
         return _Mixtures(self.background, voiceprints)
 
-    def _total(self, parts: Sequence[Floats]) -> Statistics:
+    def _total(self, parts: Sequence[Floats]) -> BaumWelch:
         shifts = np.zeros_like(self.background.means)
         counts = np.zeros_like(self.background.weights)
         for part in parts:
-            for pieces in enrolment.speech_in(features, part, _PIECE_BLOCKS):
-                statistics = self.background.statistics(pieces)
+            for segments in enrolment.speech_in(features, part, _SEGMENT_BLOCKS):
+                statistics = self.background.statistics(segments)
                 counts += statistics.counts.sum(axis=0)
                 shifts += statistics.shifts.sum(axis=0)
-        return Statistics(counts[None], shifts[None])
+        return BaumWelch(counts[None], shifts[None])
 
 
-def _places(vectors: Floats, frames: Floats) -> Floats:
-    return np.asarray(vectors[:, VOICE:] / ((frames[:, None] + 10) * FRAME_S * PLACE_LENGTH))
+def _channels(vectors: Floats, frames: Floats) -> Floats:
+    return np.asarray(vectors[:, VOICE:] / ((frames[:, None] + 10) * FRAME_S * CHANNEL_LENGTH))
 
 
 class _Mixtures(Gallery):
@@ -104,26 +96,25 @@ class _Mixtures(Gallery):
     def __init__(self, background: Background, voiceprints: Sequence[Floats]) -> None:
         self._background = background
         means, self.dimensions = background.projection.shape
-        width = means + PLACE + len(_CONDITIONS) * (VOICE + 1)
+        width = means + CHANNEL + len(_CONDITIONS) * (VOICE + 1)
         rows = np.array(voiceprints, np.float32).reshape(-1, width)
-        adapted, where, prototypes = np.split(rows, [means, means + PLACE], axis=1)
-        self._adapted, self._places = adapted.copy(), places.drawn_in(where)
+        adapted, where, prototypes = np.split(rows, [means, means + CHANNEL], axis=1)
+        self._adapted, self._channels = adapted.copy(), channels.compressed(where)
         self._costs = (adapted.reshape(-1, *background.means.shape) ** 2).sum(axis=2) / 2
         prototypes = prototypes.reshape(-1, len(_CONDITIONS), VOICE + 1)
         self._prototypes = Prototypes(prototypes[..., :-1], prototypes[..., -1])
+        self.directions = np.pad(prototypes[:, 0, :-1], [(0, 0), (0, CHANNEL)])
 
-    def hear(self, batches: Sequence[Pieces]) -> tuple[Floats, Floats]:
+    def embed(self, batches: Sequence[SegmentBatch]) -> tuple[Floats, Floats]:
         """The sums are log-likelihoods less the background's, with its alignment of the frames."""
-        each = [self._background.statistics(pieces) for pieces in batches]
+        each = [self._background.statistics(segments) for segments in batches]
         counts = np.concatenate([statistics.counts for statistics in each])
         shifts = np.concatenate([statistics.shifts for statistics in each])
         sums = shifts.reshape(len(shifts), -1) @ self._adapted.T - counts @ self._costs.T
-        return self._background.vectors(Statistics(counts, shifts)), sums
+        return self._background.vectors(BaumWelch(counts, shifts)), sums
 
     def compare(self, vectors: Floats, sums: Floats, frames: Floats) -> Floats:
-        directions = unit(vectors[:, :VOICE])
-        scores = self._prototypes.cosines(directions)
-        scores -= _SPEECH_DISCOUNT * commonness(directions, self._background.people)[:, None]
-        scores -= _SHARED_PLACE * places.agreement(_places(vectors, frames), self._places)
+        scores = self._prototypes.cosines(unit(vectors[:, :VOICE]))
+        scores -= _SHARED_CHANNEL * channels.agreement(_channels(vectors, frames), self._channels)
         scores += sums * (_LIKELIHOOD_WEIGHT / (frames[:, None] + 10))
         return scores

@@ -10,8 +10,8 @@ import numpy as np
 
 from spkd.dsp import RATE, Floats
 from spkd.dsp.frames import HAMMING, power_spectra
+from spkd.dsp.gate import Blocks
 from spkd.dsp.mel import cosine_transform, mel_filters, transform
-from spkd.dsp.voicing import Blocks
 from spkd.engines.prototypes import unit
 
 MELS = 80
@@ -50,26 +50,25 @@ class Network:
         banks = transform(power.astype(float), _FILTERS) * self._options.scale**2
         return np.log(np.maximum(banks.astype(np.float32), _FLOOR))
 
-    def embed(self, batches: list[Floats], live: bool = False) -> Floats:
+    def embed(self, batches: list[Floats]) -> Floats:
         """A unit vector for each segment, of up to 4 s, in each (segments, frames, MELS)."""
         parts = [
             part
             for batch in batches
             for part in np.array_split(
-                self.centred(batch, live),
+                self.centred(batch),
                 min(len(batch), -(-batch[..., 0].size // _FRAMES_AT_ONCE)),
             )
         ]
         spread = _THREADS.map if len(parts) > 1 and _cores() > 1 else map
         return unit(np.concatenate(list(spread(self._forward, parts))))
 
-    def centred(self, banks: Floats, live: bool) -> Floats:
-        """CMN. A short segment's mean is mostly the voice, so `live` keeps some of its detail."""
+    def centred(self, banks: Floats) -> Floats:
+        """CMN. A short segment's mean is mostly the voice, so some of its detail is kept."""
         if not self._options.remove_mean:
             return banks
         mean = banks.mean(axis=1, keepdims=True, dtype=float)
-        if live:
-            mean -= mean @ _DETAIL * (_SYLLABLE_FRAMES / (_SYLLABLE_FRAMES + banks.shape[1]))
+        mean -= mean @ _DETAIL * (_SYLLABLE_FRAMES / (_SYLLABLE_FRAMES + banks.shape[1]))
         return np.asarray(banks - mean.astype(np.float32))
 
 

@@ -1,7 +1,4 @@
-"""Compares vectors with each speaker's prototypes: one for each condition of the enrolment.
-
-A cosine counts for less if either side is also like many of a cohort of other people.
-"""
+"""Compares vectors with each speaker's prototypes: one for each condition of the enrolment."""
 
 import numpy as np
 
@@ -16,26 +13,26 @@ def unit(vectors: Floats) -> Floats:
     return np.asarray(vectors / (np.sqrt(np.vecdot(vectors, vectors))[..., None] + 1e-9))
 
 
-def commonness(directions: Floats, cohort: Floats) -> Floats:
+def cohort_score(directions: Floats, cohort: Floats) -> Floats:
     """About the cosine with the nearest few of the cohort. All are unit vectors."""
     strengths = np.exp(directions * _SHARPNESS @ cohort.T).sum(axis=-1) + 1
     return np.asarray(np.log(strengths / (len(cohort) + 1)) / _SHARPNESS)
 
 
 class Prototypes:
-    def __init__(self, directions: Floats, handicaps: Floats) -> None:
+    def __init__(self, directions: Floats, offsets: Floats) -> None:
         """(speakers, conditions, dimensions) unit vectors, and what to take off their cosines."""
         self._sharpened = directions * _SHARPNESS
-        self._weights = np.exp(-_SHARPNESS * handicaps, dtype=np.float32)
+        self._weights = np.exp(-_SHARPNESS * offsets, dtype=np.float32)
         self._means = unit(directions.mean(axis=1))
-        self._mean_handicaps = handicaps.mean(axis=1)
+        self._mean_offsets = offsets.mean(axis=1)
 
     def cosines(self, directions: Floats) -> Floats:
         """(turns, dimensions) unit vectors to (turns, speakers)."""
         if self._sharpened.size <= _MOST_IN_FULL:
             each = directions @ self._sharpened.reshape(-1, directions.shape[1]).T
             return _soft_maximum(each.reshape(len(each), *self._weights.shape), self._weights)
-        scores = directions @ self._means.T - self._mean_handicaps
+        scores = directions @ self._means.T - self._mean_offsets
         best = scores.argpartition(-_SHORTLIST, axis=1)[:, -_SHORTLIST:]
         each = np.empty((*best.shape, self._weights.shape[1]), np.float32)
         for row, speakers, direction in zip(each, best.tolist(), directions, strict=True):

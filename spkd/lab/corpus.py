@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from spkd.dsp import RATE, Floats
 from spkd.voices.files import NoAudioError, gather, speaker_folders
+from spkd.voices.names import name_key
 from spkd_client.errors import SpkdError
 
 _ENROLLED_S = 30
@@ -41,24 +43,56 @@ def read_noises(folder: Path | None) -> list[Floats]:
     return noises
 
 
+@dataclass
+class Corpus:
+    people: list[Person] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # on what was left out
+
+    @classmethod
+    def read(cls, folder: Path, tests: Path | None = None, most: int | None = None) -> Self:
+        """From `enroll/SPEAKER` and `test/SPEAKER`, or else from `SPEAKER`, whose audio is split.
+
+        Someone who is only among the tests is a stranger.
+        """
+        if not tests and (folder / "enroll").is_dir() and (folder / "test").is_dir():
+            folder, tests = folder / "enroll", folder / "test"
+        corpus, names = cls(), dict[str, str]()
+        first = corpus._read(folder, names, most)
+        second = corpus._read(tests, names, most) if tests else {}
+        for name in sorted(first | second):
+            if tests:
+                corpus.people.append(Person(name, first.get(name, []), second.get(name, [])))
+            else:
+                corpus.add_split(name, first[name])
+        return corpus
+
+    def add_split(self, name: str, audio: list[Floats]) -> None:
+        self.people.append(person := Person(name, *split(audio)))
+        if not person.enrolment:
+            self.notes.append(f"{name} has too little audio to split, so is tested as a stranger.")
+
+    def _read(
+        self, folder: Path, names: dict[str, str], most: int | None
+    ) -> dict[str, list[Floats]]:
+        """`names` keeps the first spelling of each, since `ada` is `Ada` here as in the store."""
+        audio: dict[str, list[Floats]] = {}
+        for own in speaker_folders(folder):
+            if len(names) == most and name_key(own.name) not in names:
+                continue
+            try:
+                recordings, notes = gather([own])
+            except NoAudioError as error:
+                self.notes.append(f"left out: {error}")
+                continue
+            name = names.setdefault(name_key(own.name), own.name)
+            audio.setdefault(name, []).extend(recording.samples() for recording in recordings)
+            self.notes += (f"{name}: {note}" for note in notes)
+        return audio
+
+
 def read_people(folder: Path, most: int | None = None) -> list[Person]:
-    """From `enroll/SPEAKER` and `test/SPEAKER`, or else from `SPEAKER`, whose audio is split."""
-    if (folder / "enroll").is_dir() and (folder / "test").is_dir():
-        people = [
-            Person(
-                own.name,
-                read_folder(enrolled)
-                if (enrolled := folder / "enroll" / own.name).is_dir()
-                else [],
-                read_folder(own),
-            )
-            for own in speaker_folders(folder / "test")[:most]
-        ]
-    else:
-        people = [
-            Person(own.name, *split(read_folder(own))) for own in speaker_folders(folder)[:most]
-        ]
-    return [person for person in people if person.tests]
+    """Those of the corpus who have tests."""
+    return [person for person in Corpus.read(folder, most=most).people if person.tests]
 
 
 def utterances(recordings: Sequence[Floats], seconds: float = _UTTERANCE_S) -> list[Floats]:
@@ -75,3 +109,9 @@ def split(recordings: list[Floats]) -> tuple[list[Floats], list[Floats]]:
         return [], parts
     count = max(1, int((ends <= min(_ENROLLED_S * RATE, ends[-1] / 2)).sum()))
     return parts[:count], parts[count:]
+
+
+def read_rooms(folder: Path) -> list[Floats]:
+    """Impulse responses, each from its direct sound on and with a gain of one."""
+    responses = [x[max(0, abs(x).argmax() - 32) :][:RATE] for x in read_noises(folder)]
+    return [np.asarray(x / np.linalg.norm(x)) for x in responses]

@@ -11,11 +11,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from spkd.dsp import RATE, Floats, augment
-from spkd.engines import Pieces
+from spkd.engines import SegmentBatch
 from spkd.engines.background import (
     ALIGNED,
-    PLACE,
-    PLACE_LENGTH,
+    CHANNEL,
+    CHANNEL_LENGTH,
     VOICE,
     Background,
     Mixture,
@@ -31,9 +31,9 @@ from spkd_client.errors import SpkdError
 
 COMPONENTS = 32
 FEWEST_SPEAKERS = 20
-_PEOPLE, _REMARKS = 256, 3072  # in the cohorts
+_COHORT = 3072
 _SPEEDS = (0.9, 1.0, 1.1)
-_PLACES = 3
+_CHANNELS = 3
 _PART_S = 2.5
 _ENOUGH_S, _MOST_S = 12, 120  # of one speaker; with less, their words pass for their voice
 _SAMPLED_S = 40  # of each speaker, for the mixture
@@ -48,21 +48,21 @@ def train(
     sample = [
         parts
         for x in some
-        if (parts := list(_in_places(x[: _SAMPLED_S * RATE], 1, 2, noises, rng)))
+        if (parts := list(_in_channels(x[: _SAMPLED_S * RATE], 1, 2, noises, rng)))
     ]
     if len(sample) < FEWEST_SPEAKERS:
         raise SpkdError(
             f"{folder} has speech of {len(sample)} speakers; training needs at least "
             f"{FEWEST_SPEAKERS}, each in a subfolder, and gains from thousands"
         )
-    mixture = _fit_mixture([pieces for parts in sample for _, pieces in parts])
+    mixture = _fit_mixture([segments for parts in sample for _, segments in parts])
     discriminants, recorded, moved = Discriminants(mixture.means.size), [], []
     for done, speaker in enumerate(speakers):
         progress(done, len(speakers))
         samples, voices = _speech_of(speaker), []
         weight = min(1, len(samples) / RATE / _ENOUGH_S) ** 1.5
         for speed in _SPEEDS:
-            parts = list(_in_places(samples, speed, _PLACES, noises, rng))
+            parts = list(_in_channels(samples, speed, _CHANNELS, noises, rng))
             if rows := [[mixture.statistics(p).supervectors()[0] for p in part] for part in parts]:
                 voices.append(np.array(rows))
                 recorded += [part[0] for part in rows if speed == 1]
@@ -75,18 +75,16 @@ def train(
 def _finish(
     mixture: Mixture, discriminants: Discriminants, recorded: Floats, moved: Floats
 ) -> Background:
-    remarks = np.random.default_rng(0).permutation(moved)[:_REMARKS]
-    longest = np.argsort(discriminants.weights, kind="stable")[::-1][: 3 * _PEOPLE : 3]
+    cohort = np.random.default_rng(0).permutation(moved)[:_COHORT]
     to_voice, any_voice = discriminants.voices(VOICE)
-    to_place, any_place = discriminants.places(PLACE, recorded, remarks)
+    to_channel, any_channel = discriminants.channels(CHANNEL, recorded, cohort)
     return Background(
         mixture.weights,
         mixture.means,
         mixture.deviations,
-        centre=np.concatenate([any_voice @ to_voice, any_place @ to_place * PLACE_LENGTH]),
-        projection=np.column_stack([to_voice, to_place * PLACE_LENGTH]),
-        people=unit((np.array(discriminants.means)[longest] - any_voice) @ to_voice),
-        remarks=unit((remarks - any_voice) @ to_voice),
+        centre=np.concatenate([any_voice @ to_voice, any_channel @ to_channel * CHANNEL_LENGTH]),
+        projection=np.column_stack([to_voice, to_channel * CHANNEL_LENGTH]),
+        cohort=unit((cohort - any_voice) @ to_voice),
     )
 
 
@@ -95,26 +93,28 @@ def _speech_of(speaker: Path) -> Floats:
     return np.concatenate([np.zeros(0, np.float32), *levelled])[: _MOST_S * RATE]
 
 
-def _in_places(
-    samples: Floats, speed: float, places: int, noises: Sequence[Floats], rng: Generator
-) -> Iterator[list[Pieces]]:
-    """The corpus need not hold a speaker twice: each few seconds are moved to other places.
+def _in_channels(
+    samples: Floats, speed: float, channels: int, noises: Sequence[Floats], rng: Generator
+) -> Iterator[list[SegmentBatch]]:
+    """The corpus need not hold a speaker twice: each few seconds are moved to other channels.
 
-    At the original speed, the first place is the original too.
+    At the original speed, the first channel is the original too.
     """
     if len(samples) < RATE:
         return
     samples = soxr.resample(samples, RATE * speed, RATE, "LQ")
     for part in np.array_split(samples, max(2, round(len(samples) / RATE / _PART_S))):
         versions = [part] if speed == 1 else []
-        versions += [augment.random_place(part, rng, noises) for _ in range(places - len(versions))]
-        heard = [pieces for x in versions for pieces in speech_in(features, x, len(x))]
-        if len(heard) == places:
-            yield heard
+        versions += [
+            augment.random_place(part, rng, noises) for _ in range(channels - len(versions))
+        ]
+        batches = [segments for x in versions for segments in speech_in(features, x, len(x))]
+        if len(batches) == channels:
+            yield batches
 
 
-def _fit_mixture(heard: Sequence[Pieces]) -> Mixture:
-    each = [compensated(pieces) for pieces in heard]
+def _fit_mixture(batches: Sequence[SegmentBatch]) -> Mixture:
+    each = [compensated(segments) for segments in batches]
     frames = np.concatenate([whole[counted > 0.5] for whole, _, counted in each])
     aligned = np.concatenate([part[counted > 0.5] for _, part, counted in each])
     step = max(1, len(frames) // _MIXTURE_FRAMES)

@@ -1,18 +1,20 @@
-"""Load an engine with its model. Each engine is imported only when it is used."""
+"""Loads an engine with its model and calibration. An engine is imported only when it is used."""
 
 import functools
 import importlib
 from pathlib import Path
+from zipfile import BadZipFile
 
-from spkd.engines import Engine
+from spkd.atomic import replacing
+from spkd.engines import MODELS, Engine
 from spkd.model_files import manifest_path
 from spkd.settings import Settings, chosen_model
+from spkd.tracking.calibration import Calibration
 from spkd_client.errors import SpkdError
 from spkd_client.home import Home
 
-# Each module has `load(name, model)`.
+# Each module has `load(name)`.
 _MODULES = {
-    "gmm": "spkd.engines.gmm",
     "pca-gmm": "spkd.engines.published.projected",
     "ica-gmm": "spkd.engines.published.projected",
     **{
@@ -22,16 +24,19 @@ _MODULES = {
         for option in ("", "+compensated")
     },
 }
-ENGINE_NAMES = ("neural", *(name for name in _MODULES if "+" not in name))
+_UNREADABLE = OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile
+ENGINE_NAMES = ("neural", "gmm", *(name for name in _MODULES if "+" not in name))
 
 
 def load_engine(name: str, model: Path | None = None, home: Home | None = None) -> Engine:
     """`model` is an ONNX file for `neural`, or a trained background model for `gmm`."""
     if name == "neural":
         return _load_neural(model, home)
+    if name == "gmm":
+        return _load_gmm(model)
     if name not in _MODULES:
         raise SpkdError(f'there is no engine "{name}"; choose from {", ".join(ENGINE_NAMES)}')
-    engine: Engine = importlib.import_module(_MODULES[name]).load(name, model)
+    engine: Engine = importlib.import_module(_MODULES[name]).load(name)
     return engine
 
 
@@ -47,6 +52,38 @@ def engine_for(settings: Settings) -> Engine:
 @functools.lru_cache(maxsize=1)
 def _latest_engine(name: str, model: Path | None, home: Home | None, _versions: object) -> Engine:
     return load_engine(name, model, home)
+
+
+def find_calibration(engine: Engine, folder: Path | None = None) -> Calibration | None:
+    """The user's own in that folder, or else the one that spkd ships."""
+    for place in filter(None, [folder, MODELS]):
+        if (path := _calibration_path(place, engine.identity)).exists():
+            try:
+                return Calibration.from_bytes(path.read_bytes())
+            except _UNREADABLE as error:
+                raise SpkdError(f"cannot read {path} ({error}); delete it, or calibrate") from error
+    return None
+
+
+def save_calibration(calibration: Calibration, engine: Engine, folder: Path) -> Path:
+    with replacing(path := _calibration_path(folder, engine.identity)) as file:
+        file.write(calibration.to_bytes())
+    return path
+
+
+def _calibration_path(folder: Path, identity: str) -> Path:
+    return folder / f"{identity}.calibration.npz"
+
+
+def _load_gmm(model: Path | None) -> Engine:
+    from spkd.engines import gmm
+
+    # The setting may name a neural model while this engine is the one in use.
+    path = model if model and model.suffix == ".npz" else MODELS / "background.npz"
+    try:
+        return gmm.load(path.read_bytes())
+    except _UNREADABLE as error:
+        raise SpkdError(f"cannot read {path} ({error}); `spkd train` makes such a model") from error
 
 
 def _load_neural(model: Path | None, home: Home | None) -> Engine:

@@ -22,7 +22,7 @@ from spkd.model_files.manifest import Description
 from spkd.model_files.runtime import cause_of, open_session, run
 from spkd.waveform import read_audio
 
-RECIPE = 2  # raise it with any change to the quantising, the sample speech or the choice
+RECIPE = 3  # raise it with any change to the quantising, the sample speech or the choice
 _SHORT_FRAMES, _LONG_FRAMES = 50, 400  # the usual input, and the longest
 _TRIAL_SEGMENTS = 6
 _TIMING_ROUNDS = 3
@@ -66,7 +66,7 @@ def _sample_segments(original: InferenceSession, description: Description) -> Fl
     spoken += [random_place(samples, rng) for samples in spoken * 2]
     batches = [batch for x in spoken for batch in speech_in(network.filter_banks, x, 6)]
     banks = np.concatenate([batch.features[:, :_SHORT_FRAMES] for batch in batches])
-    return network.centred(banks, live=True)
+    return network.centred(banks)
 
 
 def _quantise(path: Path, segments: Floats, rewrites: tuple[str, ...], scratch: Path) -> bytes:

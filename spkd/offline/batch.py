@@ -12,11 +12,11 @@ import av
 
 from spkd.stamper import Stamper
 from spkd.tracking import Answer, Pipeline, Recogniser, Stream
-from spkd.tracking.stream import Event
 from spkd_client import limits, wire
 from spkd_client.audiofile import open_file, read_chunks
 from spkd_client.containers import open_container
 from spkd_client.errors import SpkdError
+from spkd_client.messages import Fields
 
 MAX_FILE_HOURS = 100
 _FILES_AT_ONCE = 32
@@ -47,14 +47,14 @@ class FileBatch:
                     yield self.paths[due], answer
                 due += 1
 
-    def label(self, recogniser: Recogniser) -> Iterator[Event]:
+    def label(self, recogniser: Recogniser) -> Iterator[Fields]:
         """The events that a daemon would publish if each file were a stream."""
         stamper, epoch = Stamper(), time.time()
         for events, _ in self._steps(Pipeline(recogniser, live=True)):
             for event in events:
                 yield stamper.stamp(event, epoch)
 
-    def _steps(self, pipeline: Pipeline) -> Iterator[tuple[list[Event], dict[int, Answer | None]]]:
+    def _steps(self, pipeline: Pipeline) -> Iterator[tuple[list[Fields], dict[int, Answer | None]]]:
         """Each step's events, and the answers for the files that ended in it, by position."""
         queue = enumerate(zip(self.paths, stream_names(self.paths), strict=True))
         open_files: dict[int, _FileStream] = {}
@@ -125,7 +125,7 @@ class _FileStream:
         except SpkdError as error:
             self.is_over, self.error = True, error
 
-    def close(self) -> tuple[list[Event], Answer | None]:
+    def close(self) -> tuple[list[Fields], Answer | None]:
         if not self._stream:
             return [], None
         events, answer = self._pipeline.close(self._stream)

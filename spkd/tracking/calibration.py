@@ -1,99 +1,91 @@
-"""What an engine's scores mean: they become log-likelihood ratios, given how speech was heard."""
+"""Every fitted parameter of the tracker, for one engine. `spkd.lab.calibrate` fits them."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
-from zipfile import BadZipFile
+import io
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
 
 import numpy as np
 
-from spkd.atomic import replacing
 from spkd.dsp import Floats
-from spkd.engines import MODELS, Engine, Tuning
-from spkd.tracking.evidence import BLOCKS
-from spkd_client.errors import SpkdError
+from spkd.engines import Tuning
 
 
 @dataclass(frozen=True)
-class Scale:
-    """A line, such as from a score to a log-likelihood ratio, that depends on qualities.
-
-    Qualities are held to the range that was calibrated, so nothing is extrapolated.
-    """
+class ScoreMap:
+    """From a score to a log-likelihood ratio, by a line that depends on the audio's qualities."""
 
     low: Floats
     high: Floats
-    weights: Floats  # (terms, 2)
+    weights: Floats  # (terms, 2): what each term adds to the slope and to the offset
 
     def terms(self, qualities: Floats) -> Floats:
-        """One, each quality, and each again in proportion to the brevity of the speech."""
-        held = np.minimum(np.maximum(qualities, self.low), self.high)
+        """One, each quality, and each again in proportion to the first, which is brevity.
+
+        It uses as many qualities as it has ranges for, and holds each to the calibrated range.
+        """
+        held = np.minimum(np.maximum(qualities[..., : len(self.low)], self.low), self.high)
         plain = (held - self.low) / (self.high - self.low) - np.float32(0.5)
-        brevity = plain[..., BLOCKS, None]
+        brevity = plain[..., :1]
         return np.concatenate([np.ones_like(brevity), plain, plain * brevity], axis=-1)
 
-    def line(self, qualities: Floats) -> tuple[Floats, Floats]:
-        both = self.terms(qualities) @ self.weights
-        return both[..., 0], both[..., 1]
+    def apply(self, scores: Floats, terms: Floats) -> Floats:
+        line = terms @ self.weights
+        return np.asarray(np.maximum(line[..., 0], 0) * scores + line[..., 1])
+
+    @classmethod
+    def constant(cls, slope: float, offset: float) -> Self:
+        weights = np.array([(slope, offset), (0, 0), (0, 0)], np.float32)
+        return cls(np.zeros(1, np.float32), np.ones(1, np.float32), weights)
 
 
-def scarcity(enrolled_s: Floats) -> Floats:
-    """Zero for a voice that has all the audio it needs, and towards one for a few words."""
-    return np.clip(enrolled_s, 2, 30) ** np.float32(-0.5) * 2 - np.float32(2 / 30**0.5)
+def _zeros(*shape: int) -> Callable[[], Floats]:
+    return lambda: np.zeros(shape, np.float32)
 
 
 @dataclass(frozen=True)
 class Calibration:
-    identity: str  # the engine's
-    tuning: Tuning
-    naming: Scale  # this speech is that enrolled voice
-    per_scarcity: Floats  # what `scarcity` adds to that slope and offset
-    doubt: Scale  # from the log of a share of wrong names to the log odds that a name may have
-    continuity: Scale  # this piece goes on from that speech
-    reunion: Scale  # these two turns of one stream are one person's
-    tells_guests: bool  # `reunion` is sure enough to label strangers
+    """The defaults are for an engine that has none: they rank voices, and find one speaker."""
 
-    def save(self, folder: Path) -> Path:
-        arrays = {f"tuning.{key}": value.astype(np.float16) for key, value in self.tuning.items()}
-        for name in _SCALES:
-            arrays |= {f"{name}.{key}": value for key, value in vars(getattr(self, name)).items()}
-        path = folder / f"{self.identity}.calibration.npz"
-        with replacing(path) as file:
-            np.savez(
-                file,
-                allow_pickle=False,
-                per_scarcity=self.per_scarcity,
-                tells_guests=self.tells_guests,
-                **arrays,
-            )
-        return path
+    tuning: Tuning = field(default_factory=dict)
+    cohort: Floats = field(default_factory=_zeros(0, 0))  # unit vectors of other people's speech
+    # The score that one impostor in four reaches, in three parts that add up.
+    impostor_by_speech: Floats = field(default_factory=_zeros(3))
+    impostor_by_voice: Floats = field(default_factory=_zeros(4))
+    impostor_by_others: Floats = field(default_factory=_zeros(1))
+    target: ScoreMap = field(default=ScoreMap.constant(0.1, 0))
+    same_speaker: ScoreMap = field(default=ScoreMap.constant(0, 10))
+    agreement: Floats = field(default_factory=_zeros(2))  # for `scorer.agreement_terms`
+    transition: Floats = field(default_factory=lambda: np.eye(8, dtype=np.float32)[1])
+    threshold: Floats = field(default_factory=_zeros(4, 2))  # for `policy.threshold_terms`
+    tells_guests: bool = False  # `same_speaker` is sure enough to label strangers
+
+    def to_bytes(self) -> bytes:
+        arrays: dict[str, Any] = {}
+        for name, value in vars(self).items():
+            if isinstance(value, ScoreMap | dict):
+                parts = value if isinstance(value, dict) else vars(value)
+                arrays |= {f"{name}.{key}": part for key, part in parts.items()}
+            else:
+                arrays[name] = value
+        arrays["cohort"] = self.cohort.astype(np.float16)
+        np.savez(archive := io.BytesIO(), allow_pickle=False, **arrays)
+        return archive.getvalue()
 
     @classmethod
-    def load(cls, identity: str, path: Path) -> Self:
-        with np.load(path) as arrays:
+    def from_bytes(cls, archive: bytes) -> Self:
+        with np.load(io.BytesIO(archive)) as file:
+            arrays = {key: array.astype(np.float32) for key, array in file.items()}
 
-            def under(name: str) -> dict[str, Floats]:
-                keys = (key for key in arrays if key.startswith(f"{name}."))
-                return {key.partition(".")[2]: arrays[key].astype(np.float32) for key in keys}
+        def under(name: str) -> dict[str, Floats]:
+            return {k.partition(".")[2]: v for k, v in arrays.items() if k.startswith(f"{name}.")}
 
-            return cls(
-                identity,
-                under("tuning"),
-                per_scarcity=arrays["per_scarcity"],
-                tells_guests=bool(arrays["tells_guests"]),
-                **{name: Scale(**under(name)) for name in _SCALES},
-            )
-
-
-_SCALES = ("naming", "doubt", "continuity", "reunion")
-
-
-def find_calibration(engine: Engine, folder: Path | None = None) -> Calibration | None:
-    """The user's own, or else the one that spkd ships."""
-    for place in filter(None, [folder, MODELS]):
-        if (path := place / f"{engine.identity}.calibration.npz").exists():
-            try:
-                return Calibration.load(engine.identity, path)
-            except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
-                raise SpkdError(f"cannot read {path} ({error}); delete it, or calibrate") from error
-    return None
+        values: dict[str, Any] = {
+            "tuning": under("tuning"),
+            "target": ScoreMap(**under("target")),
+            "same_speaker": ScoreMap(**under("same_speaker")),
+            "tells_guests": bool(arrays["tells_guests"]),
+        }
+        return cls(
+            **values, **{f.name: arrays[f.name] for f in fields(cls) if f.name not in values}
+        )

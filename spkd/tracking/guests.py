@@ -1,77 +1,77 @@
-"""Tells a stream's strangers apart. Their labels and their sound end with the stream."""
+"""Labels for the strangers among a run's speakers, and their audio. Both end with the stream."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from spkd.dsp import BLOCK, RATE, Floats
-from spkd.tracking.evidence import seconds
-from spkd.tracking.recogniser import Recogniser
-from spkd_client.errors import SpkdError
+from spkd.tracking.smoother import Span
+from spkd.tracking.speakers import VOICE_BLOCKS, Cluster
 
-_MOST_GUESTS = 16  # in a stream; the one who has been quiet longest makes room
-SAME_ABOVE = 3.0  # log-likelihood ratios
-_OTHER_BELOW = 0.0
-_NEW_AFTER_S = 1.5
-_KEPT_BLOCKS = 30 * RATE // BLOCK
+_KEPT_BLOCKS = 30 * RATE // BLOCK  # of one guest
+_ALL_BLOCKS = 10_000  # of all streams together: 32 MB
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(slots=True, eq=False)
 class Guest:
     label: str
-    evidence: Floats  # without the sums for each speaker
-    sound: list[Floats] = field(default_factory=list)
-    is_new: bool = True  # so the evidence is from a turn that is still to be credited
+    samples: list[Floats] = field(default_factory=list)  # blocks, from finished turns
 
 
 class Guests:
-    def __init__(self) -> None:
-        self.all: list[Guest] = []  # the last heard last
-        self._count = 0
+    """`count` labels have been given in this run before."""
 
-    def recognise(self, recogniser: Recogniser, evidence: Floats) -> Guest | None:
-        """Whose speech this is: an earlier guest's, a new one's, or nobody's yet."""
-        if not (recogniser.calibration and recogniser.tells_guests):
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._of_cluster: dict[Cluster, Guest] = {}  # the last heard last
+        # A first turn has no cluster until it is final, so its guest goes by a frame within it.
+        self._at_frame: dict[int, Guest] = {}
+
+    def __iter__(self) -> Iterator[Guest]:
+        return iter([*self._of_cluster.values(), *self._at_frame.values()])
+
+    def label(self, cluster: Cluster | None, span: Span) -> str | None:
+        """For a stranger's turn that is under way. `cluster` is None if they are new."""
+        guest = self._of_cluster.get(cluster) if cluster else None
+        if not (guest := guest or self.within(span)) and span.blocks >= VOICE_BLOCKS:
+            guest = self._at_frame[(span.start + span.end) // 2] = self._new()
+        return guest.label if guest else None
+
+    def settle(self, cluster: Cluster, span: Span, is_stranger: bool, is_sure: bool) -> str | None:
+        """For a final turn. Its audio is kept if it `is_sure` to be this speaker's."""
+        guest = self._of_cluster.pop(cluster, None) or (self.within(span) if is_stranger else None)
+        self._at_frame = {frame: own for frame, own in self._at_frame.items() if frame > span.end}
+        if not guest and is_stranger and cluster.blocks >= VOICE_BLOCKS:
+            guest = self._new()
+        if not guest:
             return None
-        evidence = evidence[: recogniser.vector.stop]
-        if self.all:
-            known = np.array([guest.evidence for guest in self.all])
-            ratios = recogniser.likeness(recogniser.calibration.reunion, known, evidence[None])
-            if ratios.max() > SAME_ABOVE:
-                return self.all[ratios.argmax()]
-            if ratios.max() > _OTHER_BELOW:
-                return None
-        if seconds(evidence) < _NEW_AFTER_S:
-            return None
-        self._count += 1
-        self.all = [*self.all[1 - _MOST_GUESTS :], Guest(f"guest-{self._count}", evidence.copy())]
-        return self.all[-1]
+        self._of_cluster[cluster] = guest
+        if is_stranger and is_sure:
+            guest.samples += samples_of(span)[: _KEPT_BLOCKS - len(guest.samples)]
+        return guest.label if is_stranger else None
 
-    def credit(self, guest: Guest, evidence: Floats, sound: list[Floats]) -> None:
-        """A finished turn was theirs."""
-        earlier, guest.is_new = 0 if guest.is_new else guest.evidence, False
-        guest.evidence = earlier + evidence[: len(guest.evidence)]
-        guest.sound += sound[: _KEPT_BLOCKS - len(guest.sound)]
-        self.all.sort(key=lambda each: each is guest)
+    def within(self, span: Span) -> Guest | None:
+        return next((g for at, g in self._at_frame.items() if span.start <= at <= span.end), None)
 
-    @staticmethod
-    def ration(streams: "list[Guests]", most_blocks: int) -> None:
-        """Keep the sound within bounds, at the cost of those who have been quiet longest."""
-        guests = [(age, guest) for own in streams for age, guest in enumerate(own.all[::-1])]
-        for _, guest in sorted(guests, key=lambda pair: pair[0]):
-            del guest.sound[most_blocks:]
-            most_blocks -= len(guest.sound)
+    def keep_only(self, clusters: Iterable[Cluster], newcomers: bool = True) -> None:
+        """The others are enrolled by now, or have made room."""
+        kept = set(clusters)
+        self._of_cluster = {key: own for key, own in self._of_cluster.items() if key in kept}
+        if not newcomers:
+            self._at_frame.clear()
 
-    def find(self, label: str) -> Guest:
-        for guest in self.all:
-            if guest.label == label:
-                return guest
-        raise SpkdError(f'the stream has no guest "{label}"; `spkd status` lists its guests')
+    def _new(self) -> Guest:
+        self.count += 1
+        return Guest(f"guest-{self.count}")
 
-    def drop_enrolled(self, recogniser: Recogniser) -> None:
-        sums = recogniser.width - recogniser.vector.stop
-        self.all = [
-            guest
-            for guest in self.all
-            if recogniser.answer(np.pad(guest.evidence, (0, sums))).state != "known"
-        ]
+
+def samples_of(span: Span) -> list[Floats]:
+    return [block for segment in span.segments for block in segment.samples]
+
+
+def limit_memory(streams: Sequence[Guests]) -> None:
+    """At the cost of the guests who have been quiet longest."""
+    by_age = [(age, guest) for own in streams for age, guest in enumerate([*own][::-1])]
+    left = _ALL_BLOCKS
+    for _, guest in sorted(by_age, key=lambda pair: pair[0]):
+        del guest.samples[left:]
+        left -= len(guest.samples)

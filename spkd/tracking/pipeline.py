@@ -1,32 +1,46 @@
-"""Many streams through one recogniser. It has no clock, socket or thread of its own."""
+"""Many streams through one recogniser, in batches. It has no clock, socket or thread."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from spkd.dsp import RATE, Floats
-from spkd.tracking import changes
-from spkd.tracking.cutter import LIVE, WHOLE, Piece
-from spkd.tracking.ear import Ear, listen, weigh
-from spkd.tracking.guests import Guests
-from spkd.tracking.recogniser import Answer, Recogniser
-from spkd.tracking.second_hearing import hear_again
-from spkd.tracking.stream import Event, Stream
+from spkd.dsp import RATE
+from spkd.tracking import frontend, reembedding
+from spkd.tracking.filter import Beam, advance, revise
+from spkd.tracking.guests import Guests, limit_memory
+from spkd.tracking.policy import Answer
+from spkd.tracking.segmenter import Output, Segment
+from spkd.tracking.statistics import Statistics, embed
+from spkd.tracking.stream import Stream
+from spkd.tracking.tracker import Tracker
 from spkd_client import limits
 from spkd_client.errors import SpkdError
+from spkd_client.messages import Fields
+
+if TYPE_CHECKING:
+    from spkd.tracking.recogniser import Recogniser
 
 _STREAMS_AT_ONCE = 64  # More would spill from the processor's cache.
-_GUEST_BLOCKS = 10_000  # of sound for all streams together: 32 MB
+_REMEMBERED_RUNS = 4 * limits.MAX_STREAMS
+
+
+class _Due(NamedTuple):
+    tracker: Tracker
+    t: float
+    segment: Segment
+    row: int  # in the batch's statistics
 
 
 class Pipeline:
-    """With `live=False` there are no decisions or turns, and `close` gives a better answer."""
+    """With `live=False` it skips the provisional decisions. Turns and answers are the same."""
 
-    def __init__(self, recogniser: Recogniser, live: bool = True) -> None:
+    def __init__(self, recogniser: "Recogniser", live: bool = True) -> None:
         self._recogniser = recogniser
-        self._pace = LIVE if live else WHOLE
+        self._live = live
         self._streams: dict[Stream, None] = {}
         self._fed: set[Stream] = set()
+        self._guest_counts: dict[tuple[str, int], int] = {}  # of closed runs, which may resume
 
     def open(self, name: str, run: int = 0, rate: int = RATE, offset: int = 0) -> Stream:
         """`offset` is where the first sample lies on the stream's clock."""
@@ -34,98 +48,112 @@ class Pipeline:
             raise SpkdError(
                 f"the rate must be {limits.MIN_RATE} to {limits.MAX_RATE} Hz, not {rate}"
             )
-        ear = Ear(self._pace, rate, offset)
-        stream = Stream(name, run, ear, changes.no_starts(self._recogniser), self._fed)
-        stream.announce("started")
+        tracker = Tracker(self._recogniser, Guests(self._guest_counts.pop((name, run), 0)))
+        stream = Stream(name, run, frontend.FrontEnd(rate, offset, self._live), tracker, self._fed)
         self._streams[stream] = None
         self._fed.add(stream)
         return stream
 
-    def step(self) -> list[Event]:
-        """Hear all that has been fed. Each stream's events come in order."""
+    def step(self) -> list[Fields]:
+        """Analyse all that has been fed. Each stream's events come in order."""
         streams = sorted(self._fed, key=lambda stream: stream.name)
         self._fed.clear()
-        listen(self._recogniser.engine, (stream.ear for stream in streams))
-        self._follow([stream for stream in streams if stream.ear.cutter.cues])
-        return self._collect(streams)
+        frontend.segment(self._recogniser.engine, (stream.front_end for stream in streams))
+        due = [stream for stream in streams if stream.front_end.segmenter.output]
+        for first in range(0, len(due), _STREAMS_AT_ONCE):
+            self._track(due[first : first + _STREAMS_AT_ONCE])
+        return self._events(streams)
 
-    def close(self, stream: Stream) -> tuple[list[Event], Answer]:
-        """The stream's last events, and who spoke in it, taken as a whole."""
-        stream.ear.intake.finish()
-        listen(self._recogniser.engine, [stream.ear])
-        stream.ear.cutter.finish(stream.t)
-        self._follow([stream])
-        stream.announce("ended")
+    def close(self, stream: Stream) -> tuple[list[Fields], Answer]:
+        """The stream's last events, and who was in front in it."""
+        stream.front_end.resampler.finish()
+        frontend.segment(self._recogniser.engine, [stream.front_end])
+        stream.front_end.segmenter.finish(stream.t)
+        self._track([stream])
         del self._streams[stream]
         self._fed.discard(stream)
-        return self._collect([stream]), self._recogniser.answer(stream.total)
+        if count := stream.tracker.guests.count:
+            self._guest_counts[stream.name, stream.run] = count
+            if len(self._guest_counts) > _REMEMBERED_RUNS:
+                del self._guest_counts[next(iter(self._guest_counts))]
+        return [*self._events([stream]), stream.announcement("ended")], stream.tracker.result()
 
-    def swap(self, recogniser: Recogniser) -> None:
+    def swap(self, recogniser: "Recogniser") -> None:
         """Go on with other voices. The next step says what that changes."""
-        former, self._recogniser = self._recogniser, recogniser
+        former, self._recogniser = self._recogniser.scorer, recogniser
         self._fed.update(self._streams)
-        carry = recogniser.carrier(former)
+        convert = recogniser.scorer.converter(former)
         for stream in self._streams:
-            if recogniser.space == former.space:
-                stream.starts = changes.carried(former, recogniser, stream.starts, carry)
-                for holder in filter(None, [stream.ledger.open, *stream.ledger.waiting]):
-                    holder.evidence = carry(holder.evidence)
-                stream.total = 0 if isinstance(stream.total, int) else carry(stream.total)
-                stream.strangers.drop_enrolled(recogniser)
+            if recogniser.scorer.space == former.space:
+                stream.tracker.swap(recogniser, convert)
             else:
-                stream.end_turn(former)
-                stream.ear.cutter.forget()
-                stream.starts, stream.total = changes.no_starts(recogniser), 0
-                stream.strangers.all.clear()
-            stream.reconsider(recogniser)
+                stream.front_end.segmenter.discard()
+                stream.tracker.restart(recogniser)
 
-    def _follow(self, streams: Sequence[Stream]) -> None:
-        for first in range(0, len(streams), _STREAMS_AT_ONCE):
-            some = streams[first : first + _STREAMS_AT_ONCE]
-            weigh(self._recogniser.gallery, [stream.ear for stream in some], self._pace)
-            queues = {stream: self._pieces(stream) for stream in some}
-            while due := [(s, *cue) for s, queue in queues.items() if (cue := next(queue, None))]:
-                self._advance(*zip(*due, strict=True))
-                queues = {stream: queues[stream] for stream, _, _ in due}
-
-    def _pieces(self, stream: Stream) -> Iterator[tuple[float, Piece]]:
-        """Those that need a decision. The signs between them are dealt with in passing."""
-        cues, stream.ear.cutter.cues = stream.ear.cutter.cues, []
-        for t, cue in cues:
-            if isinstance(cue, Piece):
-                if not cue.is_glimpse:
-                    stream.total = stream.total + cue.evidence
-                if self._pace.is_live:
-                    yield t, cue
-            elif self._pace.is_live:
-                stream.notice(self._recogniser, t, cue)
-
-    def _advance(
-        self, streams: Sequence[Stream], times: Sequence[float], pieces: Sequence[Piece]
-    ) -> None:
-        recogniser = self._recogniser
-        starts: Floats = np.array([stream.starts for stream in streams])
-        changes.advance(recogniser, starts, pieces)
-        if recogniser.gallery.needs_context:
-            hear_again(recogniser, starts, pieces, [stream.recent for stream in streams])
-        held = [stream.held for stream in streams]
-        answers = changes.answers(recogniser, starts, held, [piece.is_glimpse for piece in pieces])
-        for stream, t, piece, answer, own, cuts in zip(
-            streams, times, pieces, answers, starts, changes.likeliest_cuts(starts), strict=True
-        ):
-            stream.decide(recogniser, t, answer, own)
-            stream.is_settled = not piece.is_glimpse
-            if stream.is_settled:
-                stream.starts[:] = own
-                stream.record(recogniser, piece, cuts)
-
-    def _collect(self, streams: Sequence[Stream]) -> list[Event]:
-        events = []
+    def _track(self, streams: Sequence[Stream]) -> None:
+        """Embed all new segments at once, and then take one from each stream at a time."""
+        queues, rows = [], list[list[np.ndarray]]()
         for stream in streams:
-            events += stream.events
-            stream.events.clear()
+            segmenter = stream.front_end.segmenter
+            output, segmenter.output = segmenter.output, []
+            queues.append(self._in_order(stream.tracker, output, len(rows)))
+            rows += (what.rows for _, what in output if isinstance(what, Segment))
+        statistics = embed(self._recogniser.scorer.gallery, rows) if rows else None
+        while due := [each for queue in queues if (each := next(queue, None))]:
+            assert statistics
+            self._advance(due, statistics[[each.row for each in due]])
+
+    @staticmethod
+    def _in_order(tracker: Tracker, output: Output, row: int) -> Iterator[_Due]:
+        """The segments. The signals between them are dealt with in passing."""
+        for t, what in output:
+            if isinstance(what, Segment):
+                yield _Due(tracker, t, what, row)
+                row += 1
+            else:
+                tracker.signal(t, what)
+
+    def _advance(self, due: Sequence[_Due], statistics: Statistics) -> None:
+        recogniser, trackers = self._recogniser, [each.tracker for each in due]
+        pauses = np.array([each.segment.pause for each in due], np.float32)
+        beam, runs = Beam.join([t.beam for t in trackers]), [t.speakers for t in trackers]
+        beam = advance(recogniser.scorer, beam, statistics, pauses, runs)
+        for stream, (tracker, _, segment, _) in enumerate(due):
+            if not segment.is_provisional:
+                tracker.extend(segment, beam.of_stream(stream))
+        self._reembed(due, beam)
+        answers = recogniser.decide(beam, [tracker.held.answer for tracker in trackers])
+        places = beam.expect(beam.speakers).argmax(axis=1).tolist()
+        for (tracker, t, segment, _), answer, place in zip(due, answers, places, strict=True):
+            tracker.decide(t, answer, place, segment.is_provisional)
+
+    def _reembed(self, due: Sequence[_Due], beam: Beam) -> None:
+        """Replace the statistics of the likeliest turns that need it, in `beam` too."""
+        scorer, best, turns = self._recogniser.scorer, beam.best, {}
+        likeliest = np.arange(len(due)), best
+        in_doubt = reembedding.in_doubt(beam.profile.members[likeliest], beam.speakers[likeliest])
+        blocks = beam.statistics.blocks[likeliest].tolist()
+        for stream in np.flatnonzero(in_doubt).tolist():
+            tracker, _, segment, _ = due[stream]
+            span = tracker.smoother.paths[best[stream]].open
+            if span and not segment.is_provisional and reembedding.is_due(blocks[stream], segment):
+                turns[stream] = span.segments
+        if not turns:
+            return
+        streams = list(turns)
+        some = Beam.join([due[stream].tracker.beam for stream in streams])
+        some.statistics[np.arange(len(streams)), best[streams]] = reembedding.reembed(
+            scorer.gallery, list(turns.values())
+        )
+        some = revise(scorer, some, some.statistics, [due[s].tracker.speakers for s in streams])
+        beam.profile.members[streams], beam.speakers[streams] = some.profile.members, some.speakers
+        for row, stream in enumerate(streams):
+            due[stream].tracker.beam = some.of_stream(row)
+
+    def _events(self, streams: Sequence[Stream]) -> list[Fields]:
+        events = [event for stream in streams for event in stream.take_events()]
         if self._recogniser.tells_guests and any(
-            e["type"] == "turn" and e["guest"] for e in events
+            event["type"] == "turn" and event["guest"] for event in events
         ):
-            Guests.ration([stream.strangers for stream in self._streams], _GUEST_BLOCKS)
+            limit_memory([stream.tracker.guests for stream in self._streams])
         return events

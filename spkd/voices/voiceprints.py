@@ -6,9 +6,9 @@ from pathlib import Path
 
 from spkd.dsp import Floats
 from spkd.engines import Engine
-from spkd.model_files.loading import engine_for
+from spkd.model_files.loading import engine_for, find_calibration
 from spkd.settings import Settings, upgrade_model_link
-from spkd.tracking import Recogniser, Voice, find_calibration
+from spkd.tracking import Recogniser, Voice
 from spkd.voices.database import UnwritableError
 from spkd.voices.records import Speaker
 from spkd.voices.store import open_store

@@ -4,7 +4,7 @@ import pytest
 
 from spkd.lab.corpus import read_people
 from spkd.model_files.loading import load_engine
-from tests.core.hearing import Bench
+from tests.core.driving import Bench
 
 
 @functools.cache

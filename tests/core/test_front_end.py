@@ -8,12 +8,12 @@ from scipy.stats import norm
 from spkd.dsp import RATE
 from spkd.dsp.augment import add_noise, coloured_noise, white_noise
 from spkd.dsp.survey import survey
-from spkd.dsp.voicing import analyse
-from spkd.engines import Pieces, background
+from spkd.dsp.vad import analyse
+from spkd.engines import SegmentBatch, background
 from spkd.engines.cepstra import features, frames_of
 from spkd.engines.enrolment import speech_in
 from tests import clips
-from tests.core.hearing import quiet, trimmed
+from tests.core.driving import quiet, trimmed
 
 
 def with_floor(samples):
@@ -27,7 +27,7 @@ def test_voicing_and_cepstra_do_not_depend_on_the_gain(decibels):
     loud, soft = analyse(samples), analyse(samples * np.float32(10 ** (decibels / 20)))
     assert (loud.voiced == soft.voiced).mean() > 0.98
     quieter, louder = (
-        frames_of(Pieces(features(blocks).reshape(1, -1, 33), loud.audible.reshape(1, -1)))[0]
+        frames_of(SegmentBatch(features(blocks).reshape(1, -1, 33), loud.audible.reshape(1, -1)))[0]
         for blocks in (soft, loud)
     )
     np.testing.assert_allclose(quieter, louder, atol=0.02)
@@ -56,8 +56,8 @@ def test_a_running_sum_is_the_log_likelihood_of_the_speakers_mixture(gmm):
     adapted = (
         model.means + voiceprint[: model.means.size].reshape(model.means.shape) * model.deviations
     )
-    [pieces] = speech_in(gmm.engine.features, clips.talk("John", 1), 1000)
-    [frames], [aligned], [counted] = background.compensated(pieces)
+    [batch] = speech_in(gmm.engine.features, clips.talk("John", 1), 1000)
+    [frames], [aligned], [counted] = background.compensated(batch)
     size = background.ALIGNED
     fit = norm.logpdf(aligned[:, None], model.means[:, :size], model.deviations[:, :size]).sum(2)
     fit = (fit + np.log(model.weights)) / background.TEMPERATURE
@@ -66,6 +66,6 @@ def test_a_running_sum_is_the_log_likelihood_of_the_speakers_mixture(gmm):
         norm.logpdf(frames[:, None], means, model.deviations).sum(2)
         for means in (adapted, model.means)
     )
-    _, [[john, linda]] = gmm.knowing("John", "Linda").gallery.hear([pieces])
+    _, [[john, linda]] = gmm.knowing("John", "Linda").scorer.gallery.embed([batch])
     assert john == pytest.approx((shares * (own - anyones)).sum(), rel=1e-3)
     assert john > 0 > linda

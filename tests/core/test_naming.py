@@ -11,7 +11,7 @@ from spkd.dsp.augment import band_limit
 from spkd.lab.corpus import read_noises
 from spkd.tracking import Pipeline, has_two_voices
 from tests import clips
-from tests.core.hearing import events, held, names, of_type, quiet, trimmed
+from tests.core.driving import events, held, names, of_type, quiet, trimmed
 
 
 def said(voice, index=0):

@@ -9,7 +9,7 @@ import pytest
 from spkd import Voices
 from spkd.dsp import RATE
 from spkd.dsp.augment import add_noise, white_noise
-from spkd.dsp.voicing import analyse
+from spkd.dsp.vad import analyse
 from spkd.engines.enrolment import speech_in
 from spkd.engines.prototypes import unit
 from spkd.model_files import manifest_path, selection

@@ -13,7 +13,7 @@ from spkd.dsp import RATE
 from spkd.tracking import Pipeline, Recogniser
 from spkd_client.errors import SpkdError
 from tests import clips
-from tests.core.hearing import events, held, names, of_type, quiet, trimmed
+from tests.core.driving import events, held, names, of_type, quiet, trimmed
 
 few = settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
@@ -67,12 +67,12 @@ def test_streams_that_are_heard_together_fare_as_they_do_alone(bench):
 def test_each_block_is_analysed_once_and_heard_about_once(bench, monkeypatch):
     recogniser, samples = bench.knowing("Linda"), clips.enrolment("Linda")
     analysed, heard = [], []
-    features, hear = bench.engine.features, recogniser.gallery.hear
+    features, embed = bench.engine.features, recogniser.scorer.gallery.embed
     monkeypatch.setattr(bench.engine, "features", lambda b: analysed.append(len(b)) or features(b))
-    monkeypatch.setattr(recogniser.gallery, "hear", lambda b: heard.extend(b) or hear(b))
+    monkeypatch.setattr(recogniser.scorer.gallery, "embed", lambda b: heard.extend(b) or embed(b))
     events(recogniser, samples, cuts=range(700, len(samples), 700))
     assert sum(analysed) == len(samples) // 1600
-    assert sum(pieces.audible.size for pieces in heard) < 1.3 * len(samples) / 160
+    assert sum(batch.audible.size for batch in heard) < 1.3 * len(samples) / 160
 
 
 @few

@@ -9,11 +9,12 @@ from spkd import demo
 from spkd.dsp import RATE
 from spkd.model_files.loading import ENGINE_NAMES, load_engine
 from spkd.settings import load_settings
-from spkd.tracking.cutter import LIVE, WHOLE
-from spkd.tracking.ear import evidence_in
+from spkd.tracking.frontend import segments_of
+from spkd.tracking.reembedding import reembed
+from spkd.tracking.statistics import Statistics
 from tests import clips
 from tests.command import run
-from tests.core.hearing import Bench, events, names
+from tests.core.driving import Bench, events, names
 
 PUBLISHED = [name for name in ENGINE_NAMES if name not in ("gmm", "neural")]
 ONE_OF_EACH = ["pca-gmm", "ica-gmm", "lpc-mahalanobis", "lpcc-svd+compensated"]
@@ -60,12 +61,14 @@ def test_silence_and_tones_give_finite_results(name):
 def test_scores_depend_neither_on_loudness_nor_much_on_the_cutting(name):
     recogniser = bench(name).knowing("Linda", "John")
 
-    def scores(gain, pace):
-        pieces = evidence_in(recogniser.engine, recogniser.gallery, clips.talk("John") * gain, pace)
-        return recogniser.scores(sum(p.evidence for p in pieces if not p.is_glimpse)[None])
+    def scores(gain, whole):
+        scorer = recogniser.scorer
+        segments = segments_of(recogniser.engine, clips.talk("John", 1) * gain)
+        parts = reembed(scorer.gallery, [segments] if whole else [[each] for each in segments])
+        return scorer.raw_scores(Statistics(parts.rows.sum(axis=0)[None], parts.dimensions))
 
-    np.testing.assert_allclose(scores(0.1, WHOLE), scores(1, WHOLE), atol=0.02)
-    np.testing.assert_allclose(scores(1, LIVE), scores(1, WHOLE), atol=0.3)
+    np.testing.assert_allclose(scores(0.1, True), scores(1, True), atol=0.02)
+    np.testing.assert_allclose(scores(1, False), scores(1, True), atol=0.3)
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)

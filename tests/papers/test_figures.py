@@ -7,13 +7,20 @@ from scipy.stats import norm
 from spkd.dsp import RATE
 from spkd.lab.evaluation import material
 from spkd.lab.evaluation.conditions import gather_conditions
-from spkd.lab.evaluation.figures import Confusion, Heard, confusions, equal_error, rate, reliability
+from spkd.lab.evaluation.figures import (
+    Confusion,
+    Trials,
+    confusions,
+    equal_error,
+    rate,
+    reliability,
+)
 from tests import clips
 
 
-def heard(speakers, posterior):
+def trials(speakers, posterior):
     speakers = np.array(list(speakers))
-    return Heard(
+    return Trials(
         speakers,
         speakers[:, None] == np.array(["a", "b"]),
         np.array(posterior),
@@ -39,12 +46,12 @@ def test_a_half_of_a_small_set_is_in_the_middle_of_its_interval():
 
 def test_the_equal_error_rate_of_two_gaussians():
     odds = np.exp(np.random.default_rng(0).normal([2, 0], 1, (5000, 2)))
-    found = equal_error(heard("a" * 5000, np.c_[odds, np.ones(5000)]))
+    found = equal_error(trials("a" * 5000, np.c_[odds, np.ones(5000)]))
     assert found.low < norm.cdf(-1) < found.high < found.low + 0.03
 
 
 def test_a_test_without_speech_is_wrong_but_confuses_nobody():
-    tests = heard("aaabc", [[0, 0, 1], [0.1, 0.9, 0], [0.9, 0.1, 0], [0, 0.9, 0.1], [0.9, 0, 0.1]])
+    tests = trials("aaabc", [[0, 0, 1], [0.1, 0.9, 0], [0.9, 0.1, 0], [0, 0.9, 0.1], [0.9, 0, 0.1]])
     assert tests.is_right.tolist() == [False, False, True, True, False]
     assert confusions(tests, "ab") == [Confusion("a", "b", 1, 3)]
     assert [(b.claimed, b.right.value) for b in reliability(tests)] == [(0, 0), (0.9, 0.5)]

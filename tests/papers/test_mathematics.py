@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 from spkd.dsp import RATE, lpc
 from spkd.dsp.echo import add_echo
 from spkd.dsp.frames import to_blocks
-from spkd.dsp.voicing import analyse
+from spkd.dsp.vad import analyse
 from spkd.engines.published import density, measures
 from spkd.engines.published.density import KEPT, Density, Likelihood
 from spkd.engines.published.narrowband import narrow_frames

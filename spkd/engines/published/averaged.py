@@ -1,25 +1,25 @@
 """The `lpc-` and `lpcc-` engines: a voice is the mean of its voiced frames."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import numpy as np
 
-from spkd.dsp import Floats, lpc
+from spkd.dsp import Floats, augment, lpc
+from spkd.dsp.gate import Blocks
 from spkd.dsp.lpc import Doubles
-from spkd.dsp.voicing import Blocks, analyse
+from spkd.dsp.vad import analyse
 from spkd.engines import enrolment
-from spkd.engines.base import Engine, Gallery, Pieces, Population, Tuning
+from spkd.engines.base import Engine, Gallery, SegmentBatch, Tuning
 from spkd.engines.published.measures import MEASURES, Measure
 from spkd.engines.published.predictors import ORDER, predictors
 
-_REVISION = 1  # raise it with any change to the features or the voiceprint
+_REVISION = 2  # raise it with any change to the features or the voiceprint
 _MOST_ENROLLED_S = 90
 _LEAST_VARIANCE = 1e-6
 _COUNT_SCALE = np.float32(2**-10)  # The count rides in the vector, too small to turn it.
 
 
-def load(name: str, _model: Path | None) -> Engine:
+def load(name: str) -> Engine:
     return AveragedEngine(name)
 
 
@@ -41,9 +41,9 @@ class AveragedEngine(Engine):
         moments = self._moments(enrolment.excerpts(recordings, _MOST_ENROLLED_S))
         return np.concatenate(moments, axis=None, dtype=np.float32)
 
-    def tune(self, population: Population, noises: Sequence[Floats]) -> Tuning:
+    def tune(self, recordings: Sequence[Floats]) -> Tuning:
         """Whitening, so that a vector's direction shows a change of speaker. No measure uses it."""
-        parts = (part for person in population for part in enrolment.excerpts(person, 1))
+        parts = map(augment.levelled, recordings)
         centre, covariance = self._moments(parts)
         whiten = np.linalg.inv(np.linalg.cholesky(covariance)).T
         return {"centre": centre.astype(np.float32), "whiten": whiten.astype(np.float32)}
@@ -78,13 +78,14 @@ class _Templates(Gallery):
     def __init__(self, measure: Measure, voiceprints: Sequence[Floats], tuning: Tuning) -> None:
         rows = np.array(voiceprints, float).reshape(-1, ORDER + 1, ORDER)
         self._measure, self._templates = measure, rows[:, 0]
+        self.directions = np.zeros((len(rows), self.dimensions), np.float32)
         self._covariance = rows[:, 1:].mean(axis=0) if len(rows) else np.eye(ORDER)
         self._centre = tuning.get("centre", np.zeros(ORDER, np.float32))
         self._whiten = tuning.get("whiten", np.eye(ORDER, dtype=np.float32))
         self._unwhiten = np.linalg.inv(self._whiten.astype(float))
 
-    def hear(self, batches: Sequence[Pieces]) -> tuple[Floats, Floats]:
-        totals = np.concatenate([pieces.features.sum(axis=1) for pieces in batches])
+    def embed(self, batches: Sequence[SegmentBatch]) -> tuple[Floats, Floats]:
+        totals = np.concatenate([segments.features.sum(axis=1) for segments in batches])
         counts = totals[:, -1:]
         whitened = (totals[:, :-1] - counts * self._centre) @ self._whiten
         return np.hstack([whitened, counts * _COUNT_SCALE]), totals[:, :0]

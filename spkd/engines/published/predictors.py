@@ -4,8 +4,8 @@ import numpy as np
 from scipy.signal import butter, lfilter
 
 from spkd.dsp import RATE, Flags, Floats, lpc
+from spkd.dsp.gate import BAND_EDGES_HZ, Blocks
 from spkd.dsp.lpc import Doubles
-from spkd.dsp.voicing import BAND_EDGES_HZ, Blocks
 from spkd.engines.published.narrowband import FILTER, hamming, narrow_frames
 
 ORDER = 12

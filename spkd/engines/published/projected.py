@@ -2,22 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from scipy.fft import rfft, rfftfreq
 
-from spkd.dsp import Floats
+from spkd.dsp import Floats, augment
 from spkd.dsp.echo import add_echo
+from spkd.dsp.gate import INAUDIBLE, Blocks
 from spkd.dsp.mel import cosine_transform, mel_filters, transform
-from spkd.dsp.voicing import INAUDIBLE, Blocks, analyse
+from spkd.dsp.vad import analyse
 from spkd.engines import enrolment
-from spkd.engines.base import Engine, Gallery, Pieces, Population, Tuning
-from spkd.engines.enrolment import Condition, as_recorded, hiss
+from spkd.engines.base import Engine, Gallery, SegmentBatch, Tuning
+from spkd.engines.enrolment import Degradation, as_recorded, hiss
 from spkd.engines.published.density import COEFFICIENTS, Density, Likelihood
 from spkd.engines.published.narrowband import NARROW_RATE, hamming, narrow_frames
 
-_REVISION = 1  # raise it with any change to the features or the voiceprint
+_REVISION = 2  # raise it with any change to the features or the voiceprint
 _MOST_ENROLLED_S = 90
 _MOST_FRAMES = 30_000
 _WINDOW = hamming(0.0186)
@@ -30,11 +30,11 @@ _HEAD_START = 20
 ENROLLED_SNR_DB, ENROLLED_ECHO_S = 35, 0.0002
 
 
-def load(name: str, _model: Path | None) -> Engine:
+def load(name: str) -> Engine:
     return ProjectedEngine(name)
 
 
-def echo(delay_s: float) -> Condition:
+def echo(delay_s: float) -> Degradation:
     return lambda samples, _: add_echo(samples, delay_s)
 
 
@@ -43,7 +43,7 @@ class ProjectedEngine(Engine):
     """The defaults are for live use. The thesis has one condition, every frame, no correction."""
 
     name: str
-    conditions: Sequence[Condition] = (as_recorded, hiss(ENROLLED_SNR_DB), echo(ENROLLED_ECHO_S))
+    conditions: Sequence[Degradation] = (as_recorded, hiss(ENROLLED_SNR_DB), echo(ENROLLED_ECHO_S))
     every_frame: bool = False
     corrected: bool = True
 
@@ -60,9 +60,9 @@ class ProjectedEngine(Engine):
         versions = enumerate(enrolment.versions(parts, self.conditions))
         return self._fit(np.concatenate([self._frames(each)[i::step] for i, each in versions]))
 
-    def tune(self, population: Population, noises: Sequence[Floats]) -> Tuning:
+    def tune(self, recordings: Sequence[Floats]) -> Tuning:
         """A density of everyone. Against it, a score says whether the best speaker is any good."""
-        parts = (part for person in population for part in enrolment.excerpts(person, 1))
+        parts = map(augment.levelled, recordings)
         return {"everyone": self._fit(self._frames(parts))}
 
     def gallery(self, voiceprints: Sequence[Floats], tuning: Tuning) -> Gallery:
@@ -86,11 +86,12 @@ class _Densities(Gallery):
     ) -> None:
         self._every_frame = engine.every_frame
         self._speakers = [Likelihood(Density.from_flat(v), engine.corrected) for v in voiceprints]
+        self.directions = np.zeros((len(voiceprints), self.dimensions), np.float32)
         self._everyone = None if everyone is None else Density.from_flat(everyone)
         self._baseline = self._everyone and Likelihood(self._everyone, engine.corrected)
 
-    def hear(self, batches: Sequence[Pieces]) -> tuple[Floats, Floats]:
-        vectors, sums = zip(*map(self._hear, batches), strict=True)
+    def embed(self, batches: Sequence[SegmentBatch]) -> tuple[Floats, Floats]:
+        vectors, sums = zip(*map(self._embed, batches), strict=True)
         return np.concatenate(vectors), np.concatenate(sums)
 
     def compare(self, vectors: Floats, sums: Floats, frames: Floats) -> Floats:
@@ -98,14 +99,14 @@ class _Densities(Gallery):
         # The order stays. Left as they are, the worst misfits would flatten the calibration.
         return np.arcsinh(sums / frames[:, None] - _HEAD_START)
 
-    def _hear(self, pieces: Pieces) -> tuple[Floats, Floats]:
-        counted = pieces.audible | self._every_frame
-        columns = pieces.features[counted].T.copy()
+    def _embed(self, segments: SegmentBatch) -> tuple[Floats, Floats]:
+        counted = segments.audible | self._every_frame
+        columns = segments.features[counted].T.copy()
         scores = np.zeros((len(self._speakers), *counted.shape), np.float32)
         baseline = (self._baseline(columns) if self._baseline else 0) - _HEAD_START
         for own, likelihood in zip(scores, self._speakers, strict=True):
             own[counted] = likelihood(columns) - baseline
-        frames = pieces.features
+        frames = segments.features
         if self._everyone:
             frames = transform(frames - self._everyone.centre, self._everyone.basis)
         return np.einsum("pfc,pf->pc", frames, counted), scores.sum(axis=2).T

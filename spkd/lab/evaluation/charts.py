@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from spkd.lab.evaluation.figures import Heard, Rate, det_curve, equal_error, reliability
-from spkd.lab.evaluation.trial import Result
+from spkd.lab.evaluation.figures import Rate, Trials, det_curve, equal_error, reliability
+from spkd.lab.evaluation.trial import Outcome
 from spkd_client.extras import needs_extra
 from spkd_client.terminal import printable
 
@@ -30,7 +30,7 @@ _STYLE: dict[Any, Any] = {
 _DET_PERCENT = np.array([0.1, 0.5, 2, 5, 10, 20, 40, 60])
 
 
-def accuracy_chart(results: Sequence[Result], engines: Sequence[str]) -> bytes:
+def accuracy_chart(results: Sequence[Outcome], engines: Sequence[str]) -> bytes:
     """For one noise and one length."""
     title = f"{results[0].condition.noise}, {results[0].length_s:g} s"
     with _chart(svg := io.BytesIO(), title, "SNR (dB)", "accuracy (%)") as axes:
@@ -41,13 +41,13 @@ def accuracy_chart(results: Sequence[Result], engines: Sequence[str]) -> bytes:
     return svg.getvalue()
 
 
-def det_chart(heard: Mapping[str, Heard], title: str) -> bytes:
+def det_chart(trials: Mapping[str, Trials], title: str) -> bytes:
     ticks = ndtri(_DET_PERCENT / 100)
     with _chart(svg := io.BytesIO(), title, "false accepts (%)", "misses (%)") as axes:
-        for engine, own in heard.items():
+        for engine, own in trials.items():
             points = ndtri(np.clip(det_curve(own)[:2], 1e-4, 1 - 1e-4))
             _, distinct = np.unique((points[0] - points[1]).round(2), return_index=True)
-            error, style = equal_error(own).value, _style(engine, list(heard))
+            error, style = equal_error(own).value, _style(engine, list(trials))
             axes.plot(*points[:, distinct], label=f"{engine}: EER {error:.1%}", **style)
             axes.plot(*[ndtri(max(error, 1e-3))] * 2, "o", color=style["color"], clip_on=False)
         labels = [f"{percent:g}" for percent in _DET_PERCENT]
@@ -56,10 +56,10 @@ def det_chart(heard: Mapping[str, Heard], title: str) -> bytes:
     return svg.getvalue()
 
 
-def calibration_chart(heard: Mapping[str, Heard], engines: Sequence[str]) -> bytes:
+def calibration_chart(trials: Mapping[str, Trials], engines: Sequence[str]) -> bytes:
     with _chart(svg := io.BytesIO(), "all tests", "probability given (%)", "right (%)") as axes:
         axes.plot([0, 100], [0, 100], color="grey", linewidth=0.8)
-        for engine, own in heard.items():
+        for engine, own in trials.items():
             bins = reliability(own)
             _plot(axes, [100 * b.claimed for b in bins], [b.right for b in bins], engine, engines)
     return svg.getvalue()

@@ -21,7 +21,7 @@ _LEAD_IN = RATE // 500  # what is kept of a room response before its peak
 @dataclass(frozen=True)
 class Condition:
     name: str
-    apply: enrolment.Condition
+    apply: enrolment.Degradation
     noise: str | None = None
     snr_db: float | None = None
 
@@ -54,7 +54,7 @@ def _noisy(source: str, snrs_db: Sequence[float]) -> Iterator[Condition]:
     """A folder is one noise, and each test gets one of its files."""
     sounds = [] if source == WHITE else [samples for _, samples in _sounds(Path(source))]
 
-    def mixer(snr_db: float) -> enrolment.Condition:
+    def mixer(snr_db: float) -> enrolment.Degradation:
         return lambda x, rng: augment.add_noise(
             x, augment.excerpt(sounds[rng.integers(len(sounds))], len(x), rng), snr_db
         )

@@ -11,7 +11,6 @@ from sklearn.metrics import roc_curve
 
 from spkd.dsp import Flags, Floats, Indices
 from spkd.tracking import Recogniser
-from spkd.tracking.recogniser import SILENCE
 
 _BINS = 5  # of the calibration curve
 _TINY = 1e-37
@@ -52,13 +51,13 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Heard:
-    """A set of tests, as one engine heard them."""
+class Trials:
+    """A set of tests, as one engine scored them."""
 
     speakers: NDArray[np.str_]  # who spoke in each
     own: Flags  # (tests, voices); a stranger's row has none
     posterior: Floats  # (tests, voices + 1); if no speech was found, a stranger's for certain
-    doubts: Floats  # (tests,) what the recogniser tolerates in each
+    blocks: Floats  # (tests,) of speech in each
 
     @property
     def is_member(self) -> Flags:
@@ -83,7 +82,7 @@ class Heard:
         return np.asarray(logs[:, :-1] - logs[:, -1:])
 
     @classmethod
-    def pooled(cls, sets: Sequence["Heard"]) -> "Heard":
+    def pooled(cls, sets: Sequence["Trials"]) -> "Trials":
         return cls(*map(np.concatenate, zip(*(vars(each).values() for each in sets), strict=True)))
 
 
@@ -105,54 +104,57 @@ def rate(hits: Flags, speakers: NDArray[np.str_]) -> Rate:
     return Rate(share, low, high, len(hits))
 
 
-def det_curve(heard: Heard) -> tuple[Floats, Floats, Floats]:
+def det_curve(trials: Trials) -> tuple[Floats, Floats, Floats]:
     """The rates of false accepts and of misses at each threshold, for every test and voice."""
     accepts, hits, thresholds = roc_curve(
-        heard.own.ravel(), heard.scores.ravel(), drop_intermediate=False
+        trials.own.ravel(), trials.scores.ravel(), drop_intermediate=False
     )
     return accepts, 1 - hits, thresholds
 
 
-def equal_error(heard: Heard) -> Rate:
+def equal_error(trials: Trials) -> Rate:
     """The mean of the two error rates, and of their bounds, where they are closest."""
-    accepts, misses, thresholds = det_curve(heard)
-    wrong = (heard.scores >= thresholds[abs(accepts - misses).argmin()]) != heard.own
-    speakers = np.broadcast_to(heard.speakers[:, None], wrong.shape)
-    one, other = (rate(wrong[kind], speakers[kind]) for kind in (heard.own, ~heard.own))
+    accepts, misses, thresholds = det_curve(trials)
+    wrong = (trials.scores >= thresholds[abs(accepts - misses).argmin()]) != trials.own
+    speakers = np.broadcast_to(trials.speakers[:, None], wrong.shape)
+    one, other = (rate(wrong[kind], speakers[kind]) for kind in (trials.own, ~trials.own))
     means = ((getattr(one, key) + getattr(other, key)) / 2 for key in ("value", "low", "high"))
     value, low, high = means
     return Rate(value, low, high, wrong.size)
 
 
-def reliability(heard: Heard) -> list[Bin]:
+def reliability(trials: Trials) -> list[Bin]:
     """How often the best candidate is right, by the probability that it was given."""
-    bins = np.minimum(heard.chance * _BINS, _BINS - 1).astype(int)
+    bins = np.minimum(trials.chance * _BINS, _BINS - 1).astype(int)
     return [
-        Bin(float(heard.chance[own].mean()), rate(heard.is_right[own], heard.speakers[own]))
+        Bin(float(trials.chance[own].mean()), rate(trials.is_right[own], trials.speakers[own]))
         for own in (bins == each for each in np.unique(bins))
     ]
 
 
-def confusions(heard: Heard, names: Sequence[str]) -> list[Confusion]:
+def confusions(trials: Trials, names: Sequence[str]) -> list[Confusion]:
     """The most frequent first."""
-    wrong, tests = heard.is_member & ~heard.is_right & (heard.chance > 0), Counter(heard.speakers)
-    pairs = Counter(zip(heard.speakers[wrong].tolist(), heard.best[wrong], strict=True))
+    wrong, tests = (
+        trials.is_member & ~trials.is_right & (trials.chance > 0),
+        Counter(trials.speakers),
+    )
+    pairs = Counter(zip(trials.speakers[wrong].tolist(), trials.best[wrong], strict=True))
     return [Confusion(who, names[other], n, tests[who]) for (who, other), n in pairs.most_common()]
 
 
-def figures(heard: Heard, recogniser: Recogniser) -> Figures:
-    members, right = heard.speakers[heard.is_member], heard.is_right[heard.is_member]
-    ranking = rate(right, members), equal_error(heard), confusions(heard, recogniser.names)
+def figures(trials: Trials, recogniser: Recogniser) -> Figures:
+    members, right = trials.speakers[trials.is_member], trials.is_right[trials.is_member]
+    ranking = rate(right, members), equal_error(trials), confusions(trials, recogniser.names)
     if not recogniser.calibration:
         return Figures(*ranking)
-    named = _is_named(heard.posterior, heard.doubts, recogniser)[heard.is_member]
+    named = _is_named(trials.posterior, trials.blocks, recogniser)[trials.is_member]
     # With the speaker's own voice taken off the roster, every test is a stranger's.
-    without = np.where(np.pad(heard.own, [(0, 0), (0, 1)]), 0, heard.posterior)
-    let_in = _is_named(without / without.sum(axis=1, keepdims=True), heard.doubts, recogniser)
+    without = np.where(np.pad(trials.own, [(0, 0), (0, 1)]), 0, trials.posterior)
+    let_in = _is_named(without / without.sum(axis=1, keepdims=True), trials.blocks, recogniser)
     naming = rate(named & right, members), rate(named & ~right, members)
-    return Figures(*ranking, *naming, rate(let_in, heard.speakers))
+    return Figures(*ranking, *naming, rate(let_in, trials.speakers))
 
 
-def _is_named(posterior: Floats, doubts: Floats, recogniser: Recogniser) -> Flags:
-    answers = recogniser.answers(posterior, doubts, [SILENCE] * len(posterior))
+def _is_named(posterior: Floats, blocks: Floats, recogniser: Recogniser) -> Flags:
+    answers = recogniser.policy.final(posterior, blocks)
     return np.array([answer.state == "known" for answer in answers])

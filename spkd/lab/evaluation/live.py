@@ -81,7 +81,9 @@ def read_meeting(recording: Path, rttm: Path) -> Meeting:
             continue
         try:
             start, length = float(fields[3]), float(fields[4])
-            name = " ".join([fields[7], *fields[8:-2]])  # One typed by hand may have spaces.
+            name = " ".join(
+                [fields[7], *itertools.takewhile("<NA>".__ne__, fields[8:-2])]
+            )  # One typed by hand may have spaces.
             if not (math.isfinite(start + length) and length >= 0):
                 raise ValueError
         except (IndexError, ValueError) as error:

@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from spkd.lab.evaluation import charts, tables
 from spkd.lab.evaluation.conditions import CLEAN
-from spkd.lab.evaluation.figures import Heard, confusions
-from spkd.lab.evaluation.trial import Evaluation, Result
+from spkd.lab.evaluation.figures import Trials, confusions
+from spkd.lab.evaluation.trial import Evaluation, Outcome
 from spkd_client.terminal import printable
 
 _TITLE = "spkd evaluation"
@@ -48,24 +48,24 @@ def render(evaluation: Evaluation) -> str:
         _text(body, "p", line)
 
     results = evaluation.results
-    heard = _by_engine(results)
+    trials = _by_engine(results)
     _table(_section(body, "Results"), tables.results_table(evaluation))
     if evaluation.labellings:
         _table(_section(body, "Live labelling"), tables.labelling_table(evaluation))
     if series := _noise_series(results):
         section = _section(body, "Accuracy against SNR")
         for each in series:
-            _image(section, charts.accuracy_chart(each, list(heard)), "Accuracy against SNR")
+            _image(section, charts.accuracy_chart(each, list(trials)), "Accuracy against SNR")
     section = _section(body, "Detection errors")
     clean = _by_engine([result for result in results if result.condition is CLEAN])
     _image(section, charts.det_chart(clean, "clean tests"), "DET curves of the clean tests")
-    _image(section, charts.det_chart(heard, "all tests"), "DET curves of all tests")
+    _image(section, charts.det_chart(trials, "all tests"), "DET curves of all tests")
     if calibrated := _by_engine([result for result in results if result.figures.named]):
-        chart = charts.calibration_chart(calibrated, list(heard))
+        chart = charts.calibration_chart(calibrated, list(trials))
         _image(_section(body, "Calibration"), chart, "Calibration curves")
     rows = [
         [engine, each.speaker, each.taken_for, f"{each.count} of {each.tests}"]
-        for engine, own in heard.items()
+        for engine, own in trials.items()
         for each in confusions(own, evaluation.enrolled)[:_MOST_CONFUSIONS]
     ]
     heading = ["engine", "speaker", "taken for", "tests"]
@@ -73,13 +73,13 @@ def render(evaluation: Evaluation) -> str:
     return f"<!doctype html>\n{tostring(page, 'unicode', method='html')}\n"
 
 
-def _by_engine(results: list[Result]) -> dict[str, Heard]:
+def _by_engine(results: list[Outcome]) -> dict[str, Trials]:
     engines = dict.fromkeys(result.engine for result in results)
-    return {e: Heard.pooled([r.heard for r in results if r.engine == e]) for e in engines}
+    return {e: Trials.pooled([r.trials for r in results if r.engine == e]) for e in engines}
 
 
-def _noise_series(results: Iterable[Result]) -> list[list[Result]]:
-    series: dict[tuple[str, float], list[Result]] = {}
+def _noise_series(results: Iterable[Outcome]) -> list[list[Outcome]]:
+    series: dict[tuple[str, float], list[Outcome]] = {}
     for result in results:
         if result.condition.noise:
             series.setdefault((result.condition.noise, result.length_s), []).append(result)

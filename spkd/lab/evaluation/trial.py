@@ -10,15 +10,13 @@ import numpy as np
 from numpy.random import Generator
 
 from spkd.dsp import Floats
-from spkd.lab.corpus import Person
+from spkd.lab.corpus import Corpus, Person
 from spkd.lab.evaluation import material
 from spkd.lab.evaluation.conditions import Condition
-from spkd.lab.evaluation.figures import Figures, Heard, figures
+from spkd.lab.evaluation.figures import Figures, Trials, figures
 from spkd.model_files.loading import engine_for
 from spkd.settings import Settings
 from spkd.tracking import Recogniser, Voice
-from spkd.tracking.cutter import WHOLE
-from spkd.tracking.ear import evidence_in
 from spkd.voices.files import gather
 from spkd.voices.voiceprints import recogniser_of
 from spkd_client.errors import SpkdError
@@ -30,11 +28,11 @@ Test = tuple[str, Floats]  # who speaks, and the clip
 
 
 @dataclass(frozen=True)
-class Result:
+class Outcome:
     engine: str
     length_s: float
     condition: Condition
-    heard: Heard
+    trials: Trials
     figures: Figures
 
 
@@ -44,7 +42,7 @@ class Evaluation:
     enrolled: list[str]
     strangers: list[str]
     notes: list[str]
-    results: list[Result] = field(default_factory=list)
+    results: list[Outcome] = field(default_factory=list)
     labellings: list["Labelling"] = field(default_factory=list)
 
 
@@ -57,7 +55,7 @@ class Plan:
     seed: int
     meeting: "Meeting | None" = None
 
-    def run(self, given: material.Material, progress: Callable[[float, float], None]) -> Evaluation:
+    def run(self, given: Corpus, progress: Callable[[float, float], None]) -> Evaluation:
         people = material.kept_apart(given.people)
         members = [(each, s) for each in people if (s := material.enrolled_s(each))]
         names = [person.name for person, _ in members]
@@ -93,9 +91,9 @@ class Plan:
             if self.meeting:
                 evaluation.labellings += self.meeting.score(recogniser)
             for length, condition in itertools.product(tests, self.conditions):
-                heard = self._hear(recogniser, tests[length], condition, step)
-                found = figures(heard, recogniser)
-                evaluation.results.append(Result(engine.name, length, condition, heard, found))
+                trials = self._score(recogniser, tests[length], condition, step)
+                found = figures(trials, recogniser)
+                evaluation.results.append(Outcome(engine.name, length, condition, trials, found))
         return evaluation
 
     def _rng(self, purpose: str) -> Generator:
@@ -121,28 +119,22 @@ class Plan:
             )
         return tests
 
-    def _hear(
+    def _score(
         self,
         recogniser: Recogniser,
         tests: Sequence[Test],
         condition: Condition,
         step: Callable[[], None],
-    ) -> Heard:
+    ) -> Trials:
         rng = self._rng(condition.name)
-        posterior = np.zeros((len(tests), len(recogniser.prior)), np.float32)
+        posterior = np.zeros((len(tests), len(recogniser.names) + 1), np.float32)
         posterior[:, -1] = 1
-        doubts = np.zeros(len(tests), np.float32)
-        for row, (_, clip) in enumerate(tests):
-            evidence = whole_evidence(recogniser, condition.apply(clip, rng))
-            if evidence is not None:
-                posterior[row] = recogniser.posterior(evidence)[0]
-                doubts[row] = recogniser.doubts(evidence)[0]
+        blocks = np.zeros(len(tests), np.float32)
+        for row, stream in enumerate(recogniser.track([condition.apply(x, rng) for _, x in tests])):
+            found = stream.tracker.speakers
+            if front := found.front():
+                posterior[row] = found.profile.members[front]
+                blocks[row] = found.statistics.blocks[front]
             step()
         speakers = np.array([name for name, _ in tests])
-        return Heard(speakers, speakers[:, None] == np.array(recogniser.names), posterior, doubts)
-
-
-def whole_evidence(recogniser: Recogniser, clip: Floats) -> Floats | None:
-    """(1, evidence) as `spkd identify` gathers it, or None if it finds no speech."""
-    pieces = evidence_in(recogniser.engine, recogniser.gallery, clip, WHOLE)
-    return np.sum([piece.evidence for piece in pieces], axis=0)[None] if pieces else None
+        return Trials(speakers, speakers[:, None] == np.array(recogniser.names), posterior, blocks)

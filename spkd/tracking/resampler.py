@@ -12,14 +12,14 @@ _PORTIONS_PER_S = 50
 Mark = tuple[float, int]  # the time of the last sample that a block needed; its first frame
 
 
-class Intake:
+class Resampler:
     def __init__(self, rate: int, offset: int) -> None:
         self.rate = rate
         self.offset = offset
         self.fed = 0
         self.skipped = 0
         self.marks: list[Mark] = []  # one for each block that is ready
-        self._resampler = soxr.ResampleStream(rate, RATE, 1) if rate != RATE else None
+        self._soxr = soxr.ResampleStream(rate, RATE, 1) if rate != RATE else None
         self._unresampled = np.zeros(0, np.float32)
         self._parts: list[Floats] = []
         self._made = 0  # samples at RATE
@@ -34,18 +34,18 @@ class Intake:
 
     def feed(self, samples: Floats) -> None:
         self.fed += len(samples)
-        if not self._resampler:
+        if not self._soxr:
             self._add(samples, None)
             return
         samples, size = np.concatenate([self._unresampled, samples]), self.rate // _PORTIONS_PER_S
         for end in range(size, len(samples) + 1, size):
-            portion = self._resampler.resample_chunk(samples[end - size : end])
+            portion = self._soxr.resample_chunk(samples[end - size : end])
             self._add(portion, self.fed - len(samples) + end)
         self._unresampled = samples[len(samples) // size * size :]
 
     def finish(self) -> None:
-        if self._resampler:
-            self._add(self._resampler.resample_chunk(self._unresampled, last=True), self.fed)
+        if self._soxr:
+            self._add(self._soxr.resample_chunk(self._unresampled, last=True), self.fed)
 
     def take(self) -> tuple[Floats, list[Mark]]:
         """The samples of the blocks that are ready, led by the first one's context."""

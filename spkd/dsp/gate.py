@@ -1,27 +1,17 @@
 """Finds voiced frames by energy and zero crossings, against each stream's own noise floor."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
-from spkd.dsp import BLOCK_FRAMES, HOP, Flags, Floats, Indices
-from spkd.dsp.frames import (
-    BIN_HZ,
-    CONTEXT,
-    EMPHASIS_GAIN,
-    FFT_SIZE,
-    POVEY,
-    power_spectra,
-    to_blocks,
-    windows,
-)
+from spkd.dsp import BLOCK_FRAMES, HOP, Flags, Floats
+from spkd.dsp.frames import BIN_HZ, CONTEXT, EMPHASIS_GAIN, FFT_SIZE, POVEY, power_spectra, windows
 from spkd.dsp.mel import transform
 
 BAND_EDGES_HZ = (80, 250, 600, 1200, 2200, 3600, 4400, 7600)
 SPEECH_BANDS = slice(1, 5)  # what every line carries, and above most rumble
 BANDS = len(BAND_EDGES_HZ) - 1
-MEMORY_BLOCKS = 24  # speech dips to the floor at least this often
+HISTORY_BLOCKS = 24  # speech dips to the floor at least this often
 SETTLING_BLOCKS = 4  # a stream may open in mid-word, so its first floor is not trusted
 ABOVE_FLOOR = 3.5  # mean ratio over the bands; steady noise stays under it
 BELOW_PEAK = 1e-3  # 30 dB under recent speech is breath and echo
@@ -47,19 +37,22 @@ class Blocks:
     power: Floats  # (blocks, frames, bins)
     bands: Floats  # (blocks, frames, BANDS) mean squares
     floor: Floats  # (blocks, BANDS) mean squares of the noise
+    peak: Floats  # (blocks,) the loudest frame of late, in the speech bands
+    rise: Floats  # (blocks,) of that peak, as a ratio to the one before this block
     audible: Flags  # (blocks, frames) may be speech, consonants included
     voiced: Flags  # (blocks, frames) stands out from the floor, and is no hiss
+    speech: Flags  # (blocks,) has a voiced frame; `vad.detect` also asks the network
 
     def __len__(self) -> int:
         return len(self.samples)
 
-    def __getitem__(self, which: Indices | Flags | slice) -> Self:
-        return type(self)(*(getattr(self, field)[which] for field in self.__slots__))
+    def __getitem__(self, which: Flags | slice) -> "Blocks":
+        return Blocks(*(getattr(self, field)[which] for field in self.__slots__))
 
 
-def new_memory() -> Floats:
-    """One stream's (MEMORY_BLOCKS - 1, BANDS + 1): each band's low, then the negated peak."""
-    return np.full((MEMORY_BLOCKS - 1, BANDS + 1), np.inf, np.float32)
+def new_history() -> Floats:
+    """One stream's (HISTORY_BLOCKS - 1, BANDS + 1): each band's low, then the negated peak."""
+    return np.full((HISTORY_BLOCKS - 1, BANDS + 1), np.inf, np.float32)
 
 
 def _crossing_rate(blocks: Floats) -> Floats:
@@ -69,8 +62,8 @@ def _crossing_rate(blocks: Floats) -> Floats:
     return np.asarray(np.einsum("bfs->bf", crossings) / np.float32(HOP), np.float32)
 
 
-def detect(samples: Floats, memory: Floats) -> tuple[Blocks, Floats]:
-    """Analyse (streams, blocks, SPAN), given each stream's memory; also return the next memory."""
+def gate(samples: Floats, history: Floats) -> tuple[Blocks, Floats]:
+    """Analyse (streams, blocks, SPAN), given each stream's history; also return the next one."""
     streams, count, span = samples.shape
     flat = samples.reshape(-1, span)
     power = power_spectra(flat)
@@ -80,7 +73,7 @@ def detect(samples: Floats, memory: Floats) -> tuple[Blocks, Floats]:
 
     halves = _HALVES @ bands
     extremes = np.column_stack([np.minimum(halves[:, 0], halves[:, 1]), -energy.max(axis=1)])
-    history = np.concatenate([memory, extremes.reshape(streams, count, BANDS + 1)], axis=1)
+    history = np.concatenate([history, extremes.reshape(streams, count, BANDS + 1)], axis=1)
     by_age = windows(history.transpose(0, 2, 1), count, 1).transpose(2, 0, 3, 1)
     lows = np.ascontiguousarray(by_age).min(axis=0).reshape(len(flat), BANDS + 1)
     floor, peak = lows[:, :-1], -lows[:, -1:]
@@ -92,10 +85,8 @@ def detect(samples: Floats, memory: Floats) -> tuple[Blocks, Floats]:
     near_peak = energy > np.maximum(peak * BELOW_PEAK, 100 * INAUDIBLE)
     loud = near_peak & (ratio > ABOVE_FLOOR)
     voiced = loud & (_crossing_rate(flat) < HISS_CROSSINGS)
-    blocks = Blocks(flat, power, bands, floor, loud | (near_peak & settling), voiced)
+    audible = loud | (near_peak & settling)
+    rise = peak[:, 0] / np.maximum(-by_age[:-1, ..., -1].min(axis=0).ravel(), INAUDIBLE)
+    is_voiced = voiced.any(axis=1)
+    blocks = Blocks(flat, power, bands, floor, peak[:, 0], rise, audible, voiced, is_voiced)
     return blocks, history[:, count:]
-
-
-def analyse(recording: Floats) -> Blocks:
-    """A whole recording, as a stream of it would be seen."""
-    return detect(to_blocks(recording)[None], new_memory()[None])[0]

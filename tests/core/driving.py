@@ -3,8 +3,10 @@
 import numpy as np
 
 from spkd.dsp import RATE
+from spkd.dsp.augment import levelled
 from spkd.dsp.survey import survey
-from spkd.tracking import Pipeline, Recogniser, Voice, find_calibration
+from spkd.model_files.loading import find_calibration
+from spkd.tracking import Pipeline, Recogniser, Voice
 from tests import clips
 
 
@@ -61,3 +63,14 @@ def trimmed(samples):
     """From the first sound to the last."""
     loud = np.flatnonzero(abs(samples) > abs(samples).max() / 10)
     return samples[loud[0] : loud[-1]]
+
+
+def in_turn(parts, pause_s):
+    """One after another, all as loud."""
+    return np.concatenate([x for part in parts for x in (levelled(part), quiet(pause_s))])
+
+
+def over_television(command, programme):
+    """The programme is 10 dB down, and runs from 1.5 s before the command to 1.5 s after."""
+    alone = np.pad(levelled(command), RATE * 3 // 2)
+    return alone + levelled(np.resize(programme, len(alone))) * np.float32(10**-0.5)

@@ -1,0 +1,1 @@
+"""Trains the speech detector's network. It needs PyTorch, which nothing else in spkd does."""
