@@ -1,6 +1,6 @@
-# Needs Python 3.11 to 3.14. Everything is installed in .venv, and nowhere else.
+# Needs Python 3.14. Everything is installed in .venv, and nowhere else.
 
-PYTHON ?= python3
+PYTHON ?= python$(file < .python-version)
 BIN := .venv/bin
 
 EXTRAS := mic dashboard mqtt wyoming report
@@ -36,5 +36,5 @@ $(EXTRAS): %: .venv/.has-%
 	@touch $@ .venv/.has-core
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("spkd needs Python 3.11 to 3.14, since onnxruntime has no wheels for later ones: make PYTHON=python3.14")'
+	@command -v $(PYTHON) >/dev/null || { echo 'spkd needs $(PYTHON); pyenv or uv can install it'; exit 1; }
 	$(PYTHON) -m venv .venv

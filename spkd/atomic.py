@@ -17,7 +17,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     try:
         try:
             draft = _unnamed_draft(os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o600), path)
-        except (AttributeError, OSError):  # macOS, FAT and NFS have no unnamed files.
+        except AttributeError, OSError:  # macOS, FAT and NFS have no unnamed files.
             draft = _named_draft(path)
         with draft as file:
             yield file

@@ -56,7 +56,7 @@ class BrokerOptions:
             port = parts.port or usual_port
             if not host.encode("idna") or parts.path.strip("/") or parts.query or parts.fragment:
                 raise ValueError
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             # The address is not repeated, since there may be a password in it.
             raise SpkdError(
                 "--broker is not an address: write mqtt://[USER@]HOST[:PORT], or mqtts:// for TLS"

@@ -4,7 +4,7 @@ import asyncio
 from asyncio import StreamReader, StreamWriter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
-from typing import TypeAlias, cast
+from typing import cast
 
 from wyoming.event import Event, async_read_event, async_write_event
 
@@ -12,9 +12,9 @@ from spkd.aio import race
 from spkd.bridges.identifier import Identifier, LiveUtterance
 from spkd_client.errors import SpkdError
 
-Connection: TypeAlias = tuple[StreamReader, StreamWriter]
+type Connection = tuple[StreamReader, StreamWriter]
 # Called before a transcript is released. It returns what to put before the text.
-OnTranscript: TypeAlias = Callable[[LiveUtterance | None], Awaitable[str]]
+type OnTranscript = Callable[[LiveUtterance | None], Awaitable[str]]
 
 MAX_PART_BYTES = 16 * 2**20  # an event's data or payload: eight minutes of speech in one chunk
 _LAST_ANSWER_S = 60.0  # for a client that has closed its side, and may or may not be reading
@@ -44,7 +44,7 @@ async def _events(reader: StreamReader) -> AsyncIterator[tuple[Event, bytes]]:
     while True:
         try:
             event = await async_read_event(cast(StreamReader, recorder))
-        except (AttributeError, EOFError, KeyError, RecursionError, TypeError):
+        except AttributeError, EOFError, KeyError, RecursionError, TypeError:
             event = None
         if event is None:
             if recorder.seen or not reader.at_eof():

@@ -6,7 +6,6 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing, suppress
 from ipaddress import IPv4Network, IPv6Network, ip_address
-from typing import TypeAlias
 from urllib.parse import urlsplit
 
 from wyoming.error import Error
@@ -20,9 +19,9 @@ from spkd_client.labels import is_judged, speaker_label
 from spkd_client.link import Notify
 from spkd_client.messages import Fields
 
-IPNetwork: TypeAlias = IPv4Network | IPv6Network
+type IPNetwork = IPv4Network | IPv6Network
 # Given a result and when its utterance began. The event says that the broker has it.
-Publish: TypeAlias = Callable[[Fields, float], asyncio.Event]
+type Publish = Callable[[Fields, float], asyncio.Event]
 
 MAX_CONNECTIONS = 64
 _CONNECT_S = 5.0

@@ -73,7 +73,7 @@ def _broker_options(default: str | None, purpose: str) -> Callable[[Any], Any]:
 
 def _read_broker_options(
     broker: str, ca_file: Path | None, cert_file: Path | None, topic: str, discovery_prefix: str
-) -> tuple["BrokerOptions", "Topics"]:
+) -> tuple[BrokerOptions, Topics]:
     with needs_extra("mqtt"):
         from spkd.bridges.broker import PASSWORD_VARIABLE, BrokerOptions
         from spkd.bridges.discovery import Topics

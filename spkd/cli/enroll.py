@@ -92,7 +92,7 @@ def enroll(
         remark(f"Tip: `spkd model pull` downloads {_THE_MODEL}. Nobody needs to enroll again.")
 
 
-def _is_first_without_a_model(voices: "Voices") -> bool:
+def _is_first_without_a_model(voices: Voices) -> bool:
     """False too if the settings name another engine, since a model would then go unused."""
     from spkd.settings import load_settings
 
@@ -114,7 +114,7 @@ def _offer_model() -> bool:
     return True
 
 
-def _enroll_folder(voices: "Voices", folder: Path, channel: int | None) -> bool:
+def _enroll_folder(voices: Voices, folder: Path, channel: int | None) -> bool:
     """Whether someone was enrolled and nobody refused. A subfolder without audio is skipped."""
     from spkd.api import Enrolment
     from spkd.voices.files import NoAudioError
@@ -131,7 +131,7 @@ def _enroll_folder(voices: "Voices", folder: Path, channel: int | None) -> bool:
     return enrolled and not refused
 
 
-def _report(enrolment: "Enrolment") -> None:
+def _report(enrolment: Enrolment) -> None:
     name, added_s, speech_s = enrolment.name, enrolment.added_s, enrolment.speech_s
     if not added_s:
         say(f"{name} has this audio already.")
@@ -145,7 +145,7 @@ def _report(enrolment: "Enrolment") -> None:
         remark(f"  To undo it: spkd speakers undo {shlex.quote(name)}")
 
 
-def _build_voiceprints(voices: "Voices") -> None:
+def _build_voiceprints(voices: Voices) -> None:
     """Build them here, with a progress bar, so that the daemon has only to load them."""
     if not voices.is_remote:
         ready_recogniser(voices)

@@ -150,7 +150,7 @@ def evaluate(
         report.write_text(render(evaluation), "utf-8")
 
 
-def _show(evaluation: "Evaluation", as_json: bool) -> None:
+def _show(evaluation: Evaluation, as_json: bool) -> None:
     from spkd.lab.evaluation import tables
 
     if as_json:

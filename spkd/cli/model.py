@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 def _complete_model(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
     try:
         return completions((path.stem for path in _installed().paths()), typed)
-    except (SpkdError, OSError):
+    except SpkdError, OSError:
         return []
 
 
@@ -123,7 +123,7 @@ def calibrate(folder: Path, engine: str | None) -> None:
     say(f"Calibrated {voices.settings.engine}.")
 
 
-def _local_voices(engine: str | None = None) -> "Voices":
+def _local_voices(engine: str | None = None) -> Voices:
     voices = open_voices(engine)
     if voices.is_remote:
         raise SpkdError(
@@ -132,7 +132,7 @@ def _local_voices(engine: str | None = None) -> "Voices":
     return voices
 
 
-def _installed() -> "InstalledModels":
+def _installed() -> InstalledModels:
     from spkd.model_files.installed import InstalledModels
 
     return InstalledModels(_local_voices().home)

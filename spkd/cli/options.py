@@ -42,13 +42,13 @@ engine_option = click.option(
 files_argument = click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
 
 
-def open_voices(engine: str | None = None, mic: str | None = None) -> "Voices":
+def open_voices(engine: str | None = None, mic: str | None = None) -> Voices:
     from spkd.api import Voices
 
     return Voices(engine=engine, mic=mic)
 
 
-def enrolled_speakers() -> list["Speaker"]:
+def enrolled_speakers() -> list[Speaker]:
     """As `Voices.speakers`, without the wait for scipy and FFmpeg to load."""
     import msgspec
 
@@ -66,7 +66,7 @@ def enrolled_speakers() -> list["Speaker"]:
 def complete_name(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
     try:
         return completions((speaker.name for speaker in enrolled_speakers()), typed)
-    except (SpkdError, OSError):
+    except SpkdError, OSError:
         return []
 
 
@@ -79,7 +79,7 @@ def completions(names: Iterable[str], typed: str) -> list[str]:
     return [name for name in plain if name_key(name).startswith(name_key(typed))]
 
 
-def ready_recogniser(voices: "Voices") -> "Recogniser":
+def ready_recogniser(voices: Voices) -> Recogniser:
     with progress_bar("Building voiceprints") as progress:
         return voices.recogniser(progress)
 
@@ -87,7 +87,7 @@ def ready_recogniser(voices: "Voices") -> "Recogniser":
 @contextmanager
 def file_batch(
     files: tuple[Path, ...], channel: int | None, engine: str | None
-) -> Iterator[tuple["FileBatch", "Recogniser"]]:
+) -> Iterator[tuple[FileBatch, Recogniser]]:
     """A batch that reports a bad file, goes on with the others, and fails at the end."""
     from spkd.offline.batch import FileBatch
 

@@ -131,7 +131,7 @@ def _confirm(action: str, question: str) -> None:
     click.confirm(question, abort=True, err=True)
 
 
-def _names(people: "list[Speaker]") -> str:
+def _names(people: list[Speaker]) -> str:
     if len(people) > 5:
         return f"{len(people)} speakers"
     return ", ".join(speaker.name for speaker in people) or "nobody"

@@ -69,7 +69,7 @@ async def _serve_request(
     try:
         request = await _read_request(reader)
         writer.write(wire.pack("result", value=await handle(request, Caller(reader, writer))))
-    except (EOFError, ConnectionError, TimeoutError):
+    except EOFError, ConnectionError, TimeoutError:
         pass  # Commands connect and leave, just to see whether the daemon runs.
     except Refusal as refusal:
         writer.write(wire.encode(Error(refusal.code, str(refusal), refusal.stream)))

@@ -9,7 +9,6 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from spkd.daemon.backlog import Backlog
 from spkd.daemon.logs import throttled
@@ -20,8 +19,6 @@ from spkd.daemon.worker import StepOutput, Worker
 from spkd.dsp import Floats
 from spkd.tracking import Recogniser
 from spkd_client.systemd import Watchdog
-
-_T = TypeVar("_T")
 
 _TICK_S = 0.25  # the longest sleep, for the sake of timeouts, the status and the watchdog
 # During a step the sockets are polled only this often, since two busy threads contend for the GIL.
@@ -124,7 +121,7 @@ class Dispatcher:
             if chunk:
                 run.lag_s = done - chunk.arrived
 
-    async def _work(self, job: Callable[[_T], StepOutput], argument: _T) -> None:
+    async def _work[T](self, job: Callable[[T], StepOutput], argument: T) -> None:
         async with self._in_order:
             # By hand, since asyncio.wait and its wrappers cost more than a step on silence does.
             loop, finished = asyncio.get_running_loop(), asyncio.Event()

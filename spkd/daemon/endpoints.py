@@ -6,16 +6,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from spkd.daemon.address import METRICS_PORT, NODE_PORT, Address
 from spkd.daemon.listeners import InUse, local_listener, tcp_listener
 from spkd.settings import Settings
 from spkd_client.errors import SpkdError
 
-Role: TypeAlias = Literal["audio", "events", "network audio", "network events", "metrics"]
-Listeners: TypeAlias = dict[Role, list[socket.socket]]
-_Opener: TypeAlias = Callable[[], AbstractContextManager[socket.socket]]
+type Role = Literal["audio", "events", "network audio", "network events", "metrics"]
+type Listeners = dict[Role, list[socket.socket]]
+type _Opener = Callable[[], AbstractContextManager[socket.socket]]
 
 
 def open_endpoints(settings: Settings, cleanup: ExitStack) -> Listeners:

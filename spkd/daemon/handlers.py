@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from typing import TypeVar, assert_never
+from typing import assert_never
 
 from spkd.daemon import requests
 from spkd.daemon.application import Application
@@ -18,8 +18,6 @@ from spkd.voices.roster import Roster
 from spkd_client.errors import SpkdError
 from spkd_client.wire import check_stream_name
 
-_T = TypeVar("_T")
-
 _CANCELLED = "the enrollment was called off, and nothing is stored"
 _PROGRESS_S = 0.1
 _NO_AUDIO_S = 10.0  # long enough to wake a satellite and say something more
@@ -29,7 +27,7 @@ async def handle(app: Application, request: requests.Request, caller: Caller) ->
     home = app.settings.home
     roster, keyring = Roster(home, lambda: app.settings), Keyring(home)
 
-    async def change(write: Callable[[], _T]) -> _T:
+    async def change[T](write: Callable[[], T]) -> T:
         result = await large_job(write)
         if roster.has_changed:
             # Not the settings: a mistake in the config file must not block the change.

@@ -3,9 +3,6 @@
 import asyncio
 import ctypes
 from collections.abc import Callable
-from typing import TypeVar
-
-_T = TypeVar("_T")
 
 _M_ARENA_MAX = -8  # from malloc.h
 _libc = ctypes.CDLL(None)
@@ -19,10 +16,10 @@ def use_one_heap() -> None:
         _libc.mallopt(_M_ARENA_MAX, 1)
 
 
-async def large_job(job: Callable[[], _T]) -> _T:
+async def large_job[T](job: Callable[[], T]) -> T:
     """Run it on a thread, and give the memory that it has freed back to the system."""
 
-    def run() -> _T:
+    def run() -> T:
         try:
             return job()
         finally:

@@ -32,5 +32,5 @@ def _stream_of(data: bytes | memoryview) -> str | None:
     """The stream that a faulty message names, if that field is valid."""
     try:
         return check_stream_name(msgspec.msgpack.decode(data, type=_Addressed).stream)
-    except (ValueError, RecursionError, Refusal):
+    except ValueError, RecursionError, Refusal:
         return None

@@ -1,6 +1,6 @@
 """The control socket's requests, as docs/protocol.md describes them."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import msgspec
 
@@ -101,7 +101,7 @@ class RevokeNode(Message, tag="revoke_node"):
     name: Text
 
 
-Request: TypeAlias = (
+type Request = (
     GetStatus | Reload | Pause | Resume
     | Speakers | GetSpeaker | Rename | Forget | Undo
     | Enroll | EnrollStream | NameGuest | GetAddition | Restore | Reconcile

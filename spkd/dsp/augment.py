@@ -76,7 +76,7 @@ def excerpt(noise: Floats, length: int, rng: Generator) -> Floats:
 
 def add_noise(samples: Floats, noise: Floats, snr_db: float) -> Floats:
     ratio = float(samples @ samples) / max(float(noise @ noise), 1e-12)
-    return samples + noise * np.float32(ratio**0.5 * 10 ** (-snr_db / 20))
+    return np.asarray(samples + noise * np.float32(ratio**0.5 * 10 ** (-snr_db / 20)))
 
 
 def room_response(rng: Generator, decay_s: float, direct_db: float) -> Floats:

@@ -46,7 +46,7 @@ class Blocks:
     def __len__(self) -> int:
         return len(self.samples)
 
-    def __getitem__(self, which: Flags | slice) -> "Blocks":
+    def __getitem__(self, which: Flags | slice) -> Blocks:
         return Blocks(*(getattr(self, field)[which] for field in self.__slots__))
 
 

@@ -37,7 +37,7 @@ def cepstra(predictors: Doubles) -> Doubles:
     scaled = predictors * indices  # n c[n], whose recursion needs no weights
     for n in range(1, len(indices)):
         scaled[:, n] += np.vecdot(scaled[:, :n], predictors[:, n - 1 :: -1])
-    return scaled / indices
+    return np.asarray(scaled / indices)
 
 
 def compensated(lags: Doubles, power: Doubles, colour: Doubles) -> Doubles:

@@ -27,4 +27,4 @@ def cosine_transform(size: int, count: int) -> Floats:
 def transform(frames: Floats, matrix: Floats) -> Floats:
     """`frames @ matrix` as one product: numpy would make one for each leading index."""
     flat = frames.reshape(-1, frames.shape[-1]) @ matrix
-    return flat.reshape(*frames.shape[:-1], matrix.shape[1])
+    return np.asarray(flat.reshape(*frames.shape[:-1], matrix.shape[1]))

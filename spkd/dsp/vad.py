@@ -29,11 +29,17 @@ class VadState:
         return cls(new_history()[None], np.zeros((1, HIDDEN), np.float32), np.zeros(1, bool))
 
     @classmethod
-    def join(cls, states: Sequence["VadState"]) -> Self:
+    def join(cls, states: Sequence[VadState]) -> Self:
         return cls(*(np.concatenate([getattr(s, name) for s in states]) for name in cls.__slots__))
 
-    def split(self) -> Iterator["VadState"]:
-        return map(VadState, self.history[:, None], self.hidden[:, None], self.in_speech[:, None])
+    def split(self) -> Iterator[VadState]:
+        return map(
+            VadState,
+            self.history[:, None],
+            self.hidden[:, None],
+            self.in_speech[:, None],
+            strict=True,
+        )
 
 
 def detect(samples: Floats, state: VadState) -> tuple[Blocks, VadState]:

@@ -98,10 +98,10 @@ class _Mixtures(Gallery):
         means, self.dimensions = background.projection.shape
         width = means + CHANNEL + len(_CONDITIONS) * (VOICE + 1)
         rows = np.array(voiceprints, np.float32).reshape(-1, width)
-        adapted, where, prototypes = np.split(rows, [means, means + CHANNEL], axis=1)
+        adapted, where, flat = np.split(rows, [means, means + CHANNEL], axis=1)
         self._adapted, self._channels = adapted.copy(), channels.compressed(where)
         self._costs = (adapted.reshape(-1, *background.means.shape) ** 2).sum(axis=2) / 2
-        prototypes = prototypes.reshape(-1, len(_CONDITIONS), VOICE + 1)
+        prototypes = flat.reshape(-1, len(_CONDITIONS), VOICE + 1)
         self._prototypes = Prototypes(prototypes[..., :-1], prototypes[..., -1])
         self.directions = np.pad(prototypes[:, 0, :-1], [(0, 0), (0, CHANNEL)])
 

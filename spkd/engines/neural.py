@@ -86,4 +86,4 @@ class _Embeddings(Gallery):
         return self._prototypes.cosines(unit(vectors))
 
     def _whitened(self, embeddings: Floats) -> Floats:
-        return (embeddings - self._centre) @ self._whitening
+        return np.asarray((embeddings - self._centre) @ self._whitening)

@@ -61,7 +61,7 @@ def simulate(
         order = np.array_split(
             rng.permutation(len(people)) if done else np.arange(len(people)), count
         )
-        homes = [[people[i] for i in indices] for indices in order]
+        homes = [[people[i] for i in indices.tolist()] for indices in order]
         scenes = [stage(home, surroundings, rng) for home in homes]
         voices = [
             Voice(person.name, engine.voiceprint([samples]), speech_s)

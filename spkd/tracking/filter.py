@@ -38,10 +38,10 @@ class Beam:
         return cls(weights, statistics, scorer.profile(statistics), speakers)
 
     @classmethod
-    def join(cls, beams: Sequence["Beam"]) -> "Beam":
+    def join(cls, beams: Sequence[Beam]) -> Beam:
         return beams[0]._of(map(np.concatenate, zip(*map(cls._arrays, beams), strict=True)))
 
-    def of_stream(self, stream: int) -> "Beam":
+    def of_stream(self, stream: int) -> Beam:
         """A copy, since a view would keep the whole batch in memory."""
         return self._of(array[stream : stream + 1].copy() for array in self._arrays())
 
@@ -58,7 +58,7 @@ class Beam:
         """The mean over the hypotheses of (streams, HYPOTHESES, columns)."""
         return np.asarray((np.exp(self.log_weights)[:, None] @ values)[:, 0])
 
-    def without(self, hypotheses: list[int]) -> "Beam":
+    def without(self, hypotheses: list[int]) -> Beam:
         weights = self.log_weights.copy()
         weights[:, hypotheses] = _IMPOSSIBLE
         return replace(self, log_weights=_normalised(weights))
@@ -67,7 +67,7 @@ class Beam:
         profile = self.profile.direction, self.profile.qualities, self.profile.members
         return self.log_weights, self.statistics.rows, self.speakers, *profile
 
-    def _of(self, arrays: Iterable[Floats] | Iterator[Floats]) -> "Beam":
+    def _of(self, arrays: Iterable[Floats] | Iterator[Floats]) -> Beam:
         weights, rows, speakers, *profile = arrays
         return Beam(
             weights, Statistics(rows, self.statistics.dimensions), Profile(*profile), speakers

@@ -68,6 +68,7 @@ def _segment_alike(engine: Engine, streams: Sequence[FrontEnd]) -> None:
             (blocks.rise > 10 ** (CLEARLY_LOUDER_DB / 10)).tolist(),
             block_rows(engine, blocks),
             blocks.samples[:, CONTEXT:],
+            strict=False,
         )
         per_stream = len(blocks) // len(streams)
         for index, block in enumerate(each):

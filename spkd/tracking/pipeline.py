@@ -35,7 +35,7 @@ class _Due(NamedTuple):
 class Pipeline:
     """With `live=False` it skips the provisional decisions. Turns and answers are the same."""
 
-    def __init__(self, recogniser: "Recogniser", live: bool = True) -> None:
+    def __init__(self, recogniser: Recogniser, live: bool = True) -> None:
         self._recogniser = recogniser
         self._live = live
         self._streams: dict[Stream, None] = {}
@@ -78,7 +78,7 @@ class Pipeline:
                 del self._guest_counts[next(iter(self._guest_counts))]
         return [*self._events([stream]), stream.announcement("ended")], stream.tracker.result()
 
-    def swap(self, recogniser: "Recogniser") -> None:
+    def swap(self, recogniser: Recogniser) -> None:
         """Go on with other voices. The next step says what that changes."""
         former, self._recogniser = self._recogniser.scorer, recogniser
         self._fed.update(self._streams)

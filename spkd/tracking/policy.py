@@ -78,7 +78,7 @@ class Policy:
             stranger[:, 0],
             odds,
         )
-        return list(map(self._answer, *(column.tolist() for column in columns), held))
+        return list(map(self._answer, *(column.tolist() for column in columns), held, strict=True))
 
     def _answer(
         self,

@@ -32,7 +32,7 @@ class Profile:
     qualities: Floats  # those of the statistics, with the cohort score third
     members: Floats  # the probability of each enrolled voice, and then of a stranger
 
-    def __getitem__(self, index: Any) -> "Profile":
+    def __getitem__(self, index: Any) -> Profile:
         return Profile(self.direction[index], self.qualities[index], self.members[index])
 
 
@@ -105,7 +105,7 @@ class Scorer:
             np.vecdot(one.members, other.members / self.prior),
         )
 
-    def converter(self, former: "Scorer") -> Callable[[Statistics], Statistics]:
+    def converter(self, former: Scorer) -> Callable[[Statistics], Statistics]:
         """Rewrites the other's statistics for this roster. A newcomer's sum starts from zero."""
         if not self.gallery.keeps_sums:
             return lambda statistics: statistics

@@ -40,7 +40,7 @@ class Identity:
     speakers: Floats  # (..., MOST_SPEAKERS) the probability of each place in `Speakers`
     prior: Floats  # of the same, for each stream
 
-    def __getitem__(self, index: Any) -> "Identity":
+    def __getitem__(self, index: Any) -> Identity:
         return Identity(self.profile[index], self.speakers[index], self.prior)
 
 

@@ -54,26 +54,26 @@ class Statistics:
         return cls(np.zeros((*shape, width), np.float32), gallery.dimensions)
 
     @classmethod
-    def stack(cls, each: Sequence["Statistics"]) -> Self:
+    def stack(cls, each: Sequence[Statistics]) -> Self:
         return cls(np.array([one.rows for one in each]), each[0].dimensions)
 
-    def __getitem__(self, index: Any) -> "Statistics":
+    def __getitem__(self, index: Any) -> Statistics:
         return Statistics(self.rows[index], self.dimensions)
 
-    def __setitem__(self, index: Any, other: "Statistics") -> None:
+    def __setitem__(self, index: Any, other: Statistics) -> None:
         self.rows[index] = other.rows
 
-    def __add__(self, other: "Statistics") -> "Statistics":
+    def __add__(self, other: Statistics) -> Statistics:
         return Statistics(self.rows + other.rows, self.dimensions)
 
-    def copy(self) -> "Statistics":
+    def copy(self) -> Statistics:
         return Statistics(self.rows.copy(), self.dimensions)
 
-    def faded(self) -> "Statistics":
+    def faded(self) -> Statistics:
         weight = _MEMORY_BLOCKS / np.maximum(self.blocks, _MEMORY_BLOCKS)
         return Statistics(self.rows * weight[..., None], self.dimensions)
 
-    def with_sums(self, sums: Floats) -> "Statistics":
+    def with_sums(self, sums: Floats) -> Statistics:
         shared = self.rows[..., : len(_TALLIES) + self.dimensions]
         return Statistics(np.concatenate([shared, sums], axis=-1), self.dimensions)
 

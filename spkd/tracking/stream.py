@@ -18,7 +18,7 @@ class Stream:
     """Made by `Pipeline.open`. Audio is only queued here; `Pipeline.step` does the work."""
 
     def __init__(
-        self, name: str, run: int, front_end: FrontEnd, tracker: Tracker, fed: "set[Stream]"
+        self, name: str, run: int, front_end: FrontEnd, tracker: Tracker, fed: set[Stream]
     ) -> None:
         self.name, self.run, self.front_end, self.tracker = name, run, front_end, tracker
         self._clock = front_end.resampler

@@ -46,7 +46,7 @@ class FinalTurn:
 class Tracker:
     """`output` gathers what is to be said, in order."""
 
-    def __init__(self, recogniser: "Recogniser", guests: Guests) -> None:
+    def __init__(self, recogniser: Recogniser, guests: Guests) -> None:
         self.recogniser = recogniser
         self.beam = recogniser.empty_beam
         self.smoother = Smoother()
@@ -114,7 +114,7 @@ class Tracker:
         people = {answers[place].speaker or place for place in speakers.voices()}
         return replace(answers[front], voices=len(people))
 
-    def swap(self, recogniser: "Recogniser", convert: Callable[[Statistics], Statistics]) -> None:
+    def swap(self, recogniser: Recogniser, convert: Callable[[Statistics], Statistics]) -> None:
         """Go on with another roster of the same space. A name may be gone, or new."""
         self._report()
         self.recogniser, scorer = recogniser, recogniser.scorer
@@ -134,7 +134,7 @@ class Tracker:
         self.guests.keep_only(strangers, newcomers=not answer.speaker)
         self._reconsider(answer)
 
-    def restart(self, recogniser: "Recogniser") -> None:
+    def restart(self, recogniser: Recogniser) -> None:
         """Go on with another engine, to which the statistics so far mean nothing."""
         self.signal(self.held.t, Signal.ENDPOINT)
         self.recogniser, self.beam = recogniser, recogniser.empty_beam

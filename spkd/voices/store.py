@@ -43,7 +43,7 @@ def store_path(home: Home) -> Path:
 
 
 @contextmanager
-def open_store(home: Home, *, write: bool = False) -> Iterator["Store"]:
+def open_store(home: Home, *, write: bool = False) -> Iterator[Store]:
     with transaction(store_path(home), write=write) as db:
         yield Store(db, store_path(home))
 

@@ -38,7 +38,7 @@ def idle():
 def succeeds(action):
     try:
         return action()
-    except (SpkdError, OSError):
+    except SpkdError, OSError:
         return None
 
 

@@ -90,7 +90,9 @@ def test_utterances_at_once_never_swap_names(daemon, stt, broker, watcher):
         clients = [AsyncTcpClient("127.0.0.1", port) for _ in voices]
         for client in clients:
             await client.connect()
-        await asyncio.gather(*map(speak, clients, [talk(v, 1) for v in voices], voices))
+        await asyncio.gather(
+            *map(speak, clients, [talk(v, 1) for v in voices], voices, strict=True)
+        )
         for client in reversed(clients):
             await client.write_event(AudioStop().event())
         texts = await asyncio.gather(*map(transcript, clients))

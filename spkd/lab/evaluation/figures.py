@@ -82,7 +82,7 @@ class Trials:
         return np.asarray(logs[:, :-1] - logs[:, -1:])
 
     @classmethod
-    def pooled(cls, sets: Sequence["Trials"]) -> "Trials":
+    def pooled(cls, sets: Sequence[Trials]) -> Trials:
         return cls(*map(np.concatenate, zip(*(vars(each).values() for each in sets), strict=True)))
 
 

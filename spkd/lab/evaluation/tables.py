@@ -48,7 +48,7 @@ def labelling_table(evaluation: Evaluation) -> Table:
 def aligned(table: Table) -> Iterator[str]:
     cells = [list(map(printable, row)) for row in table]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return ("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells)
 
 
 def json_objects(evaluation: Evaluation) -> Iterator[dict[str, Any]]:

@@ -43,7 +43,7 @@ class Evaluation:
     strangers: list[str]
     notes: list[str]
     results: list[Outcome] = field(default_factory=list)
-    labellings: list["Labelling"] = field(default_factory=list)
+    labellings: list[Labelling] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Plan:
     conditions: Sequence[Condition]
     most_tests: int  # of one speaker at one length
     seed: int
-    meeting: "Meeting | None" = None
+    meeting: Meeting | None = None
 
     def run(self, given: Corpus, progress: Callable[[float, float], None]) -> Evaluation:
         people = material.kept_apart(given.people)

@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import soxr
 from numpy.random import Generator
 
 from spkd.dsp import BLOCK, HOP, RATE, Flags, Floats, augment
-
-_T = TypeVar("_T")
 
 SCENE = 12 * RATE
 Labelled = tuple[Floats, Flags]  # samples, and whether each frame of them is speech
@@ -33,7 +30,7 @@ class Sources:
             # Sounds may be louder than speech between its turns, but must not bury it.
             near = augment.convolve(np.repeat(labels, HOP).astype(np.float32), _FADE)
             mixture += sounds * (1 - near * np.float32(1 - _gain(rng, -25, -5)))
-        return self._recorded(mixture, rng), labels.reshape(SCENE // BLOCK, -1).mean(axis=1)
+        return self._recorded(mixture, rng), labels.reshape(SCENE // BLOCK, -1).mean(1, np.float32)
 
     def _add_talk(self, mixture: Floats, labels: Flags, rng: Generator) -> None:
         at = int(rng.integers(300) * (rng.random() < 0.6))
@@ -111,5 +108,5 @@ def _gain(rng: Generator, low_db: float, high_db: float) -> float:
     return float(10 ** (rng.uniform(low_db, high_db) / 20))
 
 
-def _pick(items: Sequence[_T], rng: Generator) -> _T:
+def _pick[T](items: Sequence[T], rng: Generator) -> T:
     return items[int(rng.integers(len(items)))]
