@@ -14,11 +14,11 @@ _HALF_SHARED = 0.23  # the product of two channel vectors at which they half agr
 
 
 def agreement(tested: Floats, enrolled: Floats) -> Floats:
-    """(turns, speakers), from zero to one. `enrolled` has been through `compressed`.
+    """For each pair of rows, from zero to one. `enrolled` has been through `compressed`.
 
     It saturates, as impostors' scores do: a room that is shared at all does most of the harm.
     """
-    squares = np.maximum(compressed(tested) @ enrolled.T, 0) ** 2
+    squares = np.maximum(np.vecdot(compressed(tested), enrolled), 0) ** 2
     return np.asarray(squares / (squares + _HALF_SHARED**2))
 
 

@@ -115,6 +115,10 @@ class _Mixtures(Gallery):
 
     def compare(self, vectors: Floats, sums: Floats, frames: Floats) -> Floats:
         scores = self._prototypes.cosines(unit(vectors[:, :VOICE]))
-        scores -= _SHARED_CHANNEL * channels.agreement(_channels(vectors, frames), self._channels)
         scores += sums * (_LIKELIHOOD_WEIGHT / (frames[:, None] + 10))
+        if scores.size:
+            # A shared channel is a reason to doubt the best voice, but not to prefer another.
+            enrolled = self._channels[scores.argmax(axis=1)]
+            shared = channels.agreement(_channels(vectors, frames), enrolled)
+            scores -= _SHARED_CHANNEL * shared[:, None]
         return scores

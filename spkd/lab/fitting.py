@@ -33,7 +33,8 @@ _TARGET_QUALITIES = 3
 _STRICT, _LENIENT = 0.005, 0.03  # shares of strangers; the threshold is a line through both
 _IMPOSTORS_ABOVE = 0.25  # A level farther out would be set by a few scenes.
 _TARGET_PRIOR, _SAME_PRIOR = 0.1, 0.2  # A fit is best near the odds that it is made for.
-# A missed change gives one person's name to another; a false one is mended when turns are joined.
+# A missed change gives one person's name to another. A false one costs less, provided that the
+# engine tells speakers apart well enough to join the two turns again.
 _MISSED_CHANGE_COST = 3
 _GUEST_ERRORS = 0.08  # Strangers get labels only if fewer pairs of long turns are misjudged.
 
@@ -181,7 +182,8 @@ def _fit_transition(
     terms, goes_on = _joined(rows)
     _check(goes_on)
     weights = logistic(terms, goes_on)
-    weights[0] -= np.log(_MISSED_CHANGE_COST)
+    if calibration.tells_guests:
+        weights[0] -= np.log(_MISSED_CHANGE_COST)
     return replace(calibration, transition=weights)
 
 

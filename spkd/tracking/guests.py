@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from spkd.dsp import BLOCK, RATE, Floats
 from spkd.tracking.smoother import Span
 from spkd.tracking.speakers import VOICE_BLOCKS, Cluster
+from spkd_client.messages import State
 
 _KEPT_BLOCKS = 30 * RATE // BLOCK  # of one guest
 _ALL_BLOCKS = 10_000  # of all streams together: 32 MB
@@ -29,16 +30,17 @@ class Guests:
     def __iter__(self) -> Iterator[Guest]:
         return iter([*self._of_cluster.values(), *self._at_frame.values()])
 
-    def label(self, cluster: Cluster | None, span: Span) -> str | None:
+    def label(self, cluster: Cluster | None, span: Span | None) -> str | None:
         """For a stranger's turn that is under way. `cluster` is None if they are new."""
         guest = self._of_cluster.get(cluster) if cluster else None
-        if not (guest := guest or self.within(span)) and span.blocks >= VOICE_BLOCKS:
+        if span and not (guest := guest or self.within(span)) and span.blocks >= VOICE_BLOCKS:
             guest = self._at_frame[(span.start + span.end) // 2] = self._new()
         return guest.label if guest else None
 
-    def settle(self, cluster: Cluster, span: Span, is_stranger: bool, is_sure: bool) -> str | None:
+    def settle(self, cluster: Cluster, span: Span, state: State, is_sure: bool) -> str | None:
         """For a final turn. Its audio is kept if it `is_sure` to be this speaker's."""
-        guest = self._of_cluster.pop(cluster, None) or (self.within(span) if is_stranger else None)
+        is_stranger, early = state == "unknown", None if state == "known" else self.within(span)
+        guest = self._of_cluster.pop(cluster, None) or early
         self._at_frame = {frame: own for frame, own in self._at_frame.items() if frame > span.end}
         if not guest and is_stranger and cluster.blocks >= VOICE_BLOCKS:
             guest = self._new()

@@ -10,7 +10,7 @@ from spkd.tracking.statistics import brevity
 from spkd_client.messages import Candidate, State
 
 WRONG_NAMES = 0.015  # unless it is set: the share of strangers' utterances that may get a name
-_LEAST_ODDS = 2  # No answer is given at less than two to one.
+_LEAST_ODDS = 2  # for any name, and for `unknown` early in a turn
 _HYSTERESIS = 3  # An answer that is held needs odds this many times lower, or it would flicker.
 # A live mistake is put right as the turn goes on, so until then the tolerated share is larger, in
 # inverse proportion to the speech.
@@ -70,15 +70,10 @@ class Policy:
             left[rows, best[:, rank]] = -1
         chances, stranger = members[rows[:, None], best].astype(float), members[:, -1:]
         ratios = (chances + _TINY) / (stranger + _TINY) * self.prior[-1] / self.prior[0]
+        likeliest = chances.max(axis=1, initial=0)
         odds = self.needed_odds(blocks, share)
-        columns = (
-            best,
-            np.log(ratios).round(3),
-            chances.max(axis=1, initial=0),
-            stranger[:, 0],
-            odds,
-        )
-        return list(map(self._answer, *(column.tolist() for column in columns), held, strict=True))
+        columns = best, np.log(ratios).round(3), likeliest, stranger[:, 0], odds, blocks
+        return list(map(self._answer, *(x.tolist() for x in columns), held, strict=True))
 
     def _answer(
         self,
@@ -87,6 +82,7 @@ class Policy:
         chance: float,
         stranger: float,
         odds: float,
+        blocks: float,
         held: Answer,
     ) -> Answer:
         ranked: list[Candidate] = [
@@ -99,6 +95,7 @@ class Policy:
                 odds /= _HYSTERESIS if name == held.speaker else 1
                 if chance >= max(odds, _LEAST_ODDS) * (1 - chance):
                     return Answer("known", name, round(chance, 4), ranked)
-            if stranger >= (1 if held.state == "unknown" else _LEAST_ODDS) * (1 - stranger):
+            is_judged = held.state == "unknown" or blocks >= _EARLY_BLOCKS
+            if stranger >= (1 if is_judged else _LEAST_ODDS) * (1 - stranger):
                 return Answer("unknown", None, round(min(stranger, 1), 4), ranked)
         return Answer("listening", None, 0.0, ranked)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from spkd.dsp import Floats
+from spkd.dsp import Flags, Floats
 from spkd.tracking.frontend import CLEARLY_LOUDER_DB
 from spkd.tracking.scorer import Profile, Scorer, pair_qualities, posterior
 from spkd.tracking.statistics import Statistics
@@ -17,6 +17,7 @@ from spkd.tracking.statistics import Statistics
 NEW = 0  # the place of a speaker who has not been heard yet; its statistics stay zero
 MOST_SPEAKERS = 64  # places in a run, that one included
 VOICE_BLOCKS = 10  # Less speech than this is a word or a noise, and does not count as a person.
+_CLEARLY_LOUDER = 10 ** (CLEARLY_LOUDER_DB / 10)
 
 
 @dataclass(slots=True, eq=False)
@@ -77,8 +78,15 @@ class Speakers:
     def front(self) -> int:
         """Of those whom nobody is clearly louder than, who talks most. `NEW` if nobody spoke."""
         voices = {place: self.clusters[place] for place in self.voices()}
-        least = max(each.power for each in voices.values()) / 10 ** (CLEARLY_LOUDER_DB / 10)
+        least = max(each.power for each in voices.values()) / _CLEARLY_LOUDER
         return max(voices, key=lambda place: voices[place].blocks * (voices[place].power >= least))
+
+    def alike(self, scorer: Scorer, place: int) -> Flags:
+        """The places that in hindsight are this speaker's too, and not clearly quieter."""
+        powers = np.array([cluster.power for cluster in self.clusters])
+        is_alike = scorer.compare(self.profile[[place]], self.profile) > 0
+        is_alike[place] = True
+        return np.asarray(is_alike & (powers * _CLEARLY_LOUDER >= powers[place]))
 
     def convert(self, scorer: Scorer, convert: Callable[[Statistics], Statistics]) -> None:
         self.statistics = convert(self.statistics)

@@ -20,6 +20,8 @@ from spkd_client.errors import SpkdError
 if TYPE_CHECKING:
     from spkd.tracking.recogniser import Recogniser
 
+_SURE_OF_GUEST = 0.9  # Only then is a turn's audio kept, to enrol that guest from.
+
 
 @dataclass(frozen=True, slots=True)
 class LiveAnswer:
@@ -87,7 +89,7 @@ class Tracker:
         guest, cluster = None, self.speakers.clusters[place] if place else None
         if answer.state == "unknown" and self.recogniser.tells_guests:
             span = None if is_provisional else self.smoother.paths[self.best].open
-            guest = self.guests.label(cluster, span or Span(-1, -1))
+            guest = self.guests.label(cluster, span)
         self._is_provisional = is_provisional
         self._say(LiveAnswer(t, answer, guest))
         if not is_provisional:
@@ -107,30 +109,32 @@ class Tracker:
 
     def result(self) -> Answer:
         """For the whole run: who was in front, and how many were heard."""
-        speakers = self.speakers
+        speakers, scorer = self.speakers, self.recogniser.scorer
         if (front := speakers.front()) == NEW:
             return SILENCE
-        answers = self.recogniser.policy.final(speakers.profile.members, speakers.statistics.blocks)
-        people = {answers[place].speaker or place for place in speakers.voices()}
-        return replace(answers[front], voices=len(people))
+        own, answers = speakers.alike(scorer, front), self._answers_by_speaker()
+        pooled = Statistics(
+            speakers.statistics.rows[own].sum(axis=0)[None], scorer.gallery.dimensions
+        )
+        [answer] = self.recogniser.policy.final(scorer.profile(pooled).members, pooled.blocks)
+        others = {answers[place].speaker or place for place in speakers.voices() if not own[place]}
+        return replace(answer, voices=1 + len(others - {answer.speaker}))
 
     def swap(self, recogniser: Recogniser, convert: Callable[[Statistics], Statistics]) -> None:
         """Go on with another roster of the same space. A name may be gone, or new."""
-        self._report()
         self.recogniser, scorer = recogniser, recogniser.scorer
         self.speakers.convert(scorer, convert)
         self.beam = revise(scorer, self.beam, convert(self.beam.statistics), [self.speakers])
         for path in self.smoother.paths:
             path.finished = [(span, convert(statistics)) for span, statistics in path.finished]
-        answers = recogniser.policy.final(
-            self.speakers.profile.members, self.speakers.statistics.blocks
-        )
-        strangers = (
-            c for c, a in zip(self.speakers.clusters, answers, strict=True) if not a.speaker
-        )
+        answers = dict(zip(self.speakers.clusters, self._answers_by_speaker(), strict=True))
+        if (turn := self._unreported) and turn.answer.speaker not in (None, *recogniser.names):
+            self._unreported = replace(turn, answer=answers[turn.cluster])
+        self._report()
         answer = LISTENING
         if self.beam.statistics.blocks.any() and not self._is_provisional:
             [answer] = recogniser.decide(self.beam, [self.held.answer])
+        strangers = (cluster for cluster, own in answers.items() if not own.speaker)
         self.guests.keep_only(strangers, newcomers=not answer.speaker)
         self._reconsider(answer)
 
@@ -151,6 +155,10 @@ class Tracker:
         spans = self.smoother.spans(self.best)
         own = [span for span in spans if span is latest or self.guests.within(span) is guest]
         return guest.samples + [block for span in own for block in samples_of(span)]
+
+    def _answers_by_speaker(self) -> list[Answer]:
+        members, blocks = self.speakers.profile.members, self.speakers.statistics.blocks
+        return self.recogniser.policy.final(members, blocks)
 
     def _reconsider(self, answer: Answer) -> None:
         was = self.held.answer
@@ -186,10 +194,11 @@ class Tracker:
         [answer] = self.recogniser.policy.final(found.profile.members[0], statistics.blocks[0])
         place = int(found.speakers.argmax())
         cluster = self.speakers.add(scorer, place, statistics[0, 0], span.blocks)
-        is_stranger = answer.state == "unknown" and self.recogniser.tells_guests
-        is_sure = bool(found.speakers.max() > 0.9) or not place
-        guest = self.guests.settle(cluster, span, is_stranger, is_sure)
-        self.guests.keep_only(self.speakers.clusters)
+        guest = None
+        if self.recogniser.tells_guests:
+            is_sure = bool(found.speakers.max() > _SURE_OF_GUEST) or place == NEW
+            guest = self.guests.settle(cluster, span, answer.state, is_sure)
+            self.guests.keep_only(self.speakers.clusters)
         energy = float(statistics.energy[0, 0] / statistics.blocks[0, 0]) * span.blocks
         return FinalTurn(span.start, span.end, answer, guest, cluster, span.blocks, energy)
 

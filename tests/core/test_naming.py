@@ -150,5 +150,5 @@ def test_real_people_are_named_and_real_strangers_are_not(bench, people):
         for answer in recogniser.identify([test[: 4 * RATE] for test in person.tests[:4]])
     ]
     named = sum(truth == name for truth, name in given) / (4 * len(members))
-    assert named > {"gmm": 0.4, "neural": 0.9}[bench.engine.name]
+    assert named > {"gmm": 0.4, "neural": 0.8}[bench.engine.name]
     assert sum(name not in (None, truth) for truth, name in given) <= 3

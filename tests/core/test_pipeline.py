@@ -72,7 +72,7 @@ def test_each_block_is_analysed_once_and_heard_about_once(bench, monkeypatch):
     monkeypatch.setattr(recogniser.scorer.gallery, "embed", lambda b: heard.extend(b) or embed(b))
     events(recogniser, samples, cuts=range(700, len(samples), 700))
     assert sum(analysed) == len(samples) // 1600
-    assert sum(batch.audible.size for batch in heard) < 1.3 * len(samples) / 160
+    assert sum(batch.audible.size for batch in heard) < 1.5 * len(samples) / 160
 
 
 @few

@@ -69,7 +69,7 @@ def messages(stream, samples, size=TENTH, first=0, **fields):
 
 def story(events, stream):
     """What a stream's events say, without what depends on the hour or on rounding."""
-    keys = ("type", "t", "start", "end", "state", "speaker", "dropped_s")
+    keys = ("type", "t", "start", "end", "state", "speaker", "guest", "dropped_s")
     own = [e for e in events if e.get("stream") == stream and not e.get("snapshot")]
     return [{key: event[key] for key in keys if key in event} for event in own]
 
