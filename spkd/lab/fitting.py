@@ -17,7 +17,7 @@ from spkd.lab.regression import logistic, quantile
 from spkd.lab.simulation import Conversation, TrueTurn
 from spkd.tracking.calibration import Calibration, ScoreMap
 from spkd.tracking.filter import Beam, transition_terms
-from spkd.tracking.policy import threshold_terms
+from spkd.tracking.policy import WRONG_NAMES, threshold_terms
 from spkd.tracking.scorer import Scorer, agreement_terms, pair_qualities
 from spkd.tracking.segmenter import ENDPOINT
 from spkd.tracking.speakers import NEW, Speakers, identify
@@ -31,6 +31,9 @@ _UNSEEN = 0.25
 # audio for a channel that is shared with the enrolment, and names far fewer callers.
 _TARGET_QUALITIES = 3
 _STRICT, _LENIENT = 0.005, 0.03  # shares of strangers; the threshold is a line through both
+# An engine that confuses speakers follows the room, so its wrong names gather in a few places. Its
+# threshold must hold in this share of the scenes, and not only on average.
+_SCENES_HELD = 0.95
 _IMPOSTORS_ABOVE = 0.25  # A level farther out would be set by a few scenes.
 _TARGET_PRIOR, _SAME_PRIOR = 0.1, 0.2  # A fit is best near the odds that it is made for.
 # A missed change gives one person's name to another. A false one costs less, provided that the
@@ -67,7 +70,7 @@ class _Case:
 def fit(engine: Engine, cohort: Cohort, conversations: Sequence[Conversation]) -> Calibration:
     calibration = Calibration(cohort.tuning, cohort.directions)
     usable = [each for each in conversations if any(turn.is_pure for turn in each.turns)]
-    for stage in (_fit_target, _fit_threshold, _fit_same_speaker, _fit_transition):
+    for stage in (_fit_target, _fit_same_speaker, _fit_threshold, _fit_transition):
         rng = np.random.default_rng(0)
         cases = _cases(engine, calibration, cohort, usable, rng)
         calibration = stage(calibration, cases, rng)
@@ -123,23 +126,6 @@ def _fit_target(calibration: Calibration, cases: Iterator[_Case], rng: Generator
     )
 
 
-def _fit_threshold(calibration: Calibration, cases: Iterator[_Case], rng: Generator) -> Calibration:
-    """How sure of a name the scorer gets for strangers: a line in the logarithm of their share."""
-    rows = []
-    for case in cases:
-        statistics, speakers, _ = case.stretches(rng)
-        if len((strangers := statistics[~np.isin(speakers, case.names)]).rows):
-            chance = case.scorer.profile(strangers).members[:, :-1].max(axis=1).clip(1e-6, 1 - 1e-6)
-            rows.append(
-                (threshold_terms(strangers.blocks, len(case.names)), np.log(chance / (1 - chance)))
-            )
-    terms, log_odds = _joined(rows)
-    strict, lenient = (quantile(terms, log_odds, share) for share in (_STRICT, _LENIENT))
-    slope = (lenient - strict) / np.log(_LENIENT / _STRICT)
-    threshold = np.column_stack([slope, strict - slope * np.log(_STRICT)])
-    return replace(calibration, threshold=threshold.astype(np.float32))
-
-
 def _fit_same_speaker(
     calibration: Calibration, cases: Iterator[_Case], rng: Generator
 ) -> Calibration:
@@ -169,6 +155,27 @@ def _fit_same_speaker(
     return replace(
         calibration, same_speaker=score_map, agreement=np.array(weights), tells_guests=tells_guests
     )
+
+
+def _fit_threshold(calibration: Calibration, cases: Iterator[_Case], rng: Generator) -> Calibration:
+    """How sure of a name the scorer gets for strangers: a line in the logarithm of their share."""
+    rows = []
+    for case in cases:
+        statistics, speakers, _ = case.stretches(rng)
+        if len((strangers := statistics[~np.isin(speakers, case.names)]).rows):
+            chance = case.scorer.profile(strangers).members[:, :-1].max(axis=1).clip(1e-6, 1 - 1e-6)
+            terms = threshold_terms(strangers.blocks, len(case.names))
+            scene = np.full(len(terms), id(case.conversation))
+            rows.append((terms, np.log(chance / (1 - chance)), scene))
+    terms, log_odds, scenes = _joined(rows)
+    strict, lenient = (quantile(terms, log_odds, share) for share in (_STRICT, _LENIENT))
+    slope = (lenient - strict) / np.log(_LENIENT / _STRICT)
+    threshold = np.column_stack([slope, strict - slope * np.log(_STRICT)])
+    if not calibration.tells_guests:
+        excess = log_odds - terms @ threshold @ [np.log(WRONG_NAMES), 1]
+        margins = [np.quantile(excess[scenes == each], 1 - WRONG_NAMES) for each in set(scenes)]
+        threshold[0, 1] += max(0, np.quantile(margins, _SCENES_HELD))
+    return replace(calibration, threshold=threshold.astype(np.float32))
 
 
 def _fit_transition(

@@ -11,7 +11,7 @@ from spkd.tracking.speakers import VOICE_BLOCKS, Speakers
 _MOST_S = 60  # of a recording
 _MOST_RECORDINGS = 4
 _LEAST_SHARE = 0.15  # of the speech; less hardly moves a voiceprint
-_SURE = 100  # odds that two speakers differ; one person on two days may pass for two at less
+_SURE = 20  # odds that two speakers differ; one person may pass for two at half of that
 
 
 def has_two_voices(recogniser: Recogniser, recordings: Sequence[Floats]) -> bool:
