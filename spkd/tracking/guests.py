@@ -10,6 +10,7 @@ from spkd_client.messages import State
 
 _KEPT_BLOCKS = 30 * RATE // BLOCK  # of one guest
 _ALL_BLOCKS = 10_000  # of all streams together: 32 MB
+_SURE = 0.9  # of whose a turn is, for it to get a new label early or to add to a guest's audio
 
 
 @dataclass(slots=True, eq=False)
@@ -30,24 +31,24 @@ class Guests:
     def __iter__(self) -> Iterator[Guest]:
         return iter([*self._of_cluster.values(), *self._at_frame.values()])
 
-    def label(self, cluster: Cluster | None, span: Span | None) -> str | None:
-        """For a stranger's turn that is under way. `cluster` is None if they are new."""
+    def label(self, cluster: Cluster | None, span: Span | None, chance: float) -> str | None:
+        """For a stranger's turn that is under way. `cluster`, of that chance, is None if new."""
         guest = self._of_cluster.get(cluster) if cluster else None
-        if span and not (guest := guest or self.within(span)) and span.blocks >= VOICE_BLOCKS:
+        if span and not (guest := guest or self.within(span)) and _earns_label(span.blocks, chance):
             guest = self._at_frame[(span.start + span.end) // 2] = self._new()
         return guest.label if guest else None
 
-    def settle(self, cluster: Cluster, span: Span, state: State, is_sure: bool) -> str | None:
-        """For a final turn. Its audio is kept if it `is_sure` to be this speaker's."""
+    def settle(self, cluster: Cluster, span: Span, state: State, chance: float) -> str | None:
+        """For a final turn. `chance` is that it is this speaker's."""
         is_stranger, early = state == "unknown", None if state == "known" else self.within(span)
         guest = self._of_cluster.pop(cluster, None) or early
         self._at_frame = {frame: own for frame, own in self._at_frame.items() if frame > span.end}
-        if not guest and is_stranger and cluster.blocks >= VOICE_BLOCKS:
+        if not guest and is_stranger and _earns_label(cluster.blocks, chance):
             guest = self._new()
         if not guest:
             return None
         self._of_cluster[cluster] = guest
-        if is_stranger and is_sure:
+        if is_stranger and (chance > _SURE or not guest.samples):
             guest.samples += samples_of(span)[: _KEPT_BLOCKS - len(guest.samples)]
         return guest.label if is_stranger else None
 
@@ -64,6 +65,11 @@ class Guests:
     def _new(self) -> Guest:
         self.count += 1
         return Guest(f"guest-{self.count}")
+
+
+def _earns_label(blocks: int, chance: float) -> bool:
+    """Two people who overlap can pass for a third, so doubt needs twice the speech."""
+    return blocks >= VOICE_BLOCKS * (1 if chance > _SURE else 2)
 
 
 def samples_of(span: Span) -> list[Floats]:

@@ -123,9 +123,9 @@ class Pipeline:
                 tracker.extend(segment, beam.of_stream(stream))
         self._reembed(due, beam)
         answers = recogniser.decide(beam, [tracker.held.answer for tracker in trackers])
-        places = beam.expect(beam.speakers).argmax(axis=1).tolist()
-        for (tracker, t, segment, _), answer, place in zip(due, answers, places, strict=True):
-            tracker.decide(t, answer, place, segment.is_provisional)
+        speakers = beam.expect(beam.speakers)
+        for (tracker, t, segment, _), answer, own in zip(due, answers, speakers, strict=True):
+            tracker.decide(t, answer, own, segment.is_provisional)
 
     def _reembed(self, due: Sequence[_Due], beam: Beam) -> None:
         """Replace the statistics of the likeliest turns that need it, in `beam` too."""

@@ -20,8 +20,6 @@ from spkd_client.errors import SpkdError
 if TYPE_CHECKING:
     from spkd.tracking.recogniser import Recogniser
 
-_SURE_OF_GUEST = 0.9  # Only then is a turn's audio kept, to enrol that guest from.
-
 
 @dataclass(frozen=True, slots=True)
 class LiveAnswer:
@@ -84,12 +82,13 @@ class Tracker:
         self.smoother.add(segment, int(former.weakest[0]), best, former.statistics[0, best])
         self.beam = beam
 
-    def decide(self, t: float, answer: Answer, place: int, is_provisional: bool) -> None:
-        """`place` is that of the likeliest speaker."""
+    def decide(self, t: float, answer: Answer, speakers: Floats, is_provisional: bool) -> None:
+        """`speakers` has the probability of each place in `self.speakers`."""
+        place = int(speakers.argmax())
         guest, cluster = None, self.speakers.clusters[place] if place else None
         if answer.state == "unknown" and self.recogniser.tells_guests:
             span = None if is_provisional else self.smoother.paths[self.best].open
-            guest = self.guests.label(cluster, span)
+            guest = self.guests.label(cluster, span, float(speakers[place]))
         self._is_provisional = is_provisional
         self._say(LiveAnswer(t, answer, guest))
         if not is_provisional:
@@ -196,8 +195,7 @@ class Tracker:
         cluster = self.speakers.add(scorer, place, statistics[0, 0], span.blocks)
         guest = None
         if self.recogniser.tells_guests:
-            is_sure = bool(found.speakers.max() > _SURE_OF_GUEST) or place == NEW
-            guest = self.guests.settle(cluster, span, answer.state, is_sure)
+            guest = self.guests.settle(cluster, span, answer.state, float(found.speakers.max()))
             self.guests.keep_only(self.speakers.clusters)
         energy = float(statistics.energy[0, 0] / statistics.blocks[0, 0]) * span.blocks
         return FinalTurn(span.start, span.end, answer, guest, cluster, span.blocks, energy)

@@ -106,7 +106,7 @@ def _connection(path: Path, *, create: bool) -> Iterator[sqlite3.Connection]:
             with suppress(FileExistsError):
                 path.touch(0o600, exist_ok=False)  # SQLite gives its journal the same mode.
         target = path if path.exists() else ":memory:"
-        with closing(sqlite3.connect(target, _BUSY_TIMEOUT_S, isolation_level=None)) as db:
+        with closing(sqlite3.connect(target, timeout=_BUSY_TIMEOUT_S, isolation_level=None)) as db:
             # The journal stays the default one, deleted at each commit: a write-ahead log would
             # keep forgotten voices. EXTRA makes that deletion outlast a power cut.
             for pragma in ("foreign_keys = ON", "secure_delete = ON", "synchronous = EXTRA"):

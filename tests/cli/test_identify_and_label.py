@@ -152,7 +152,7 @@ def test_label_prints_the_events_that_a_daemon_would(enrolled, meeting):
     assert (first["state"], last["state"], "epoch" in first) == ("started", "ended", True)
     decisions = [e for e in events if e["type"] == "decision"]
     assert [e["seq"] for e in decisions] == list(range(1, len(decisions) + 1))
-    turns = (e["speaker"] for e in events if e["type"] == "turn")
+    turns = (e["speaker"] for e in events if e["type"] == "turn" and e["speaker"])
     assert [name for name, _ in itertools.groupby(turns)] == ["Linda", "John"] * 2
 
 
@@ -168,7 +168,7 @@ def test_a_file_is_labelled_the_same_alone_and_among_others(enrolled, meeting):
 
 def test_turns_and_talk_time_come_in_every_format(enrolled, meeting):
     rows = csv.DictReader(io.StringIO(run("label", "--format", "csv", meeting).out))
-    assert {row["speaker"] for row in rows} == {"Linda", "John"}
+    assert {row["speaker"] for row in rows if row["state"] == "known"} == {"Linda", "John"}
     assert run("label", "--format", "rttm", meeting).out.startswith("SPEAKER meeting 1 ")
     assert "<v Linda>" in run("label", "--format", "vtt", meeting).out
     assert "John" in run("label", "--format", "summary", meeting).out

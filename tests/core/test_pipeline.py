@@ -139,7 +139,7 @@ def test_lost_audio_moves_the_clock_and_parts_the_turns(gmm):
     stream.feed(trimmed(clips.talk("Linda", 1))[: 3 * RATE])
     stream.skip(60 * RATE)
     stream.feed(trimmed(clips.talk("John", 1)))
-    first, *_, last = of_type("turn", pipeline.close(stream)[0])
+    first, last = (t for t in of_type("turn", pipeline.close(stream)[0]) if t["speaker"])
     assert (first["speaker"], last["speaker"], stream.dropped_s) == ("Linda", "John", 60)
     assert first["end"] <= 3
     assert last["start"] >= 63

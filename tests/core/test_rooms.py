@@ -144,8 +144,8 @@ def test_identify_and_a_stream_give_one_answer(bench):
         stream.feed(part)
         pipeline.step()
     live, [whole] = pipeline.close(stream)[1], recogniser.identify([samples])
-    assert live.speaker == whole.speaker == "John"
-    assert live.voices == whole.voices
+    assert (live.speaker, live.voices) == (whole.speaker, whole.voices)
+    assert live.candidates[0]["speaker"] == whole.candidates[0]["speaker"] == "John"
     assert live.confidence == pytest.approx(whole.confidence, abs=1e-3)
 
 

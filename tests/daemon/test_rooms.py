@@ -10,6 +10,7 @@ from spkd.dsp import RATE
 from spkd.waveform import read_audio
 from spkd_client.pcm import encode_pcm
 from tests import clips
+from tests.command import finish, start
 from tests.core.driving import over_television, trimmed
 from tests.daemon.peers import story
 
@@ -27,11 +28,12 @@ def test_push_gives_the_events_that_label_prints(home, speech, model, tmp_path):
         daemon.spkd("enroll", "Ada", *member.iterdir(), check=True)
         lines = daemon.spkd("label", "--json", *files, check=True).stdout.splitlines()
         printed = [json.loads(line) for line in lines]
-        for path in files:
-            with daemon.subscriber(["decision", "turn", "stream"], [path.stem]) as events:
-                daemon.spkd("push", path, "--stream", path.stem, "--fast", check=True)
-                published = events_until(events, type="stream", state="ended")
-            assert story(published, path.stem) == story(printed, path.stem)
+        with daemon.subscriber(["decision", "turn", "stream"]) as events:
+            pushes = [start("push", path) for path in files]
+            published = [e for _ in files for e in events_until(events, 90, state="ended")]
+        assert {finish(push).status for push in pushes} == {0}
+    for path in files:
+        assert story(published, path.stem) == story(printed, path.stem)
     turns = [event for event in printed if event["type"] == "turn"]
     assert {turn["stream"] for turn in turns if turn["speaker"]} == {"television"}
     assert any(turn["guest"] for turn in turns)
