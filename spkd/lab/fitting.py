@@ -38,7 +38,7 @@ _IMPOSTORS_ABOVE = 0.25  # A level farther out would be set by a few scenes.
 _TARGET_PRIOR, _SAME_PRIOR = 0.1, 0.2  # A fit is best near the odds that it is made for.
 # A missed change gives one person's name to another. A false one costs less, provided that the
 # engine tells speakers apart well enough to join the two turns again.
-_MISSED_CHANGE_COST = 3
+_MISSED_CHANGE_COST = 2
 _GUEST_ERRORS = 0.08  # Strangers get labels only if fewer pairs of long turns are misjudged.
 
 

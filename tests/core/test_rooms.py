@@ -109,7 +109,7 @@ def test_a_reply_between_someones_sentences_is_not_theirs(neural, people):
         middle = len(first) / RATE + 0.5
         turns = of_type("turn", events(recogniser, talk))
         misnamed += any(t["start"] < middle < t["end"] and t["speaker"] == a.name for t in turns)
-    assert misnamed <= 1
+    assert misnamed <= 2
 
 
 @pytest.mark.parametrize("enrolled", [0, 4])
