@@ -107,6 +107,8 @@ class Control:
                 raise SpkdError(
                     f"the daemon gave no answer in {timeout:g} s: see its log"
                 ) from None
+            except BlockingIOError:  # its queue of connections is full
+                raise SpkdError("the daemon is too busy to take a request: try again") from None
             except ConnectionError:
                 pass
         raise SpkdError("the daemon stopped before it answered: see its log, and try again")

@@ -1,6 +1,7 @@
 """A connection to an MQTT broker that reconnects by itself, and restores what was retained."""
 
 import asyncio
+import errno
 import json
 import logging
 import socket
@@ -9,7 +10,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from urllib.parse import unquote, urlsplit
 
 import aiomqtt
@@ -145,6 +146,7 @@ class Broker:
 
     async def run(self) -> None:
         """Stay connected. Only a refusal at the first try is an error: the options are wrong."""
+        asyncio.get_running_loop().set_exception_handler(_unless_closed)
         failures, is_first, told = 0, True, ""
         while True:
             try:
@@ -232,6 +234,12 @@ class Broker:
             message = _Publication(topic, payload, retain, self._expires(topic), acknowledged)
             self._waiting.put_nowait(message)
         return acknowledged
+
+
+def _unless_closed(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """aiomqtt may ask to watch a socket that the broker's death has closed meanwhile."""
+    if getattr(context.get("exception"), "errno", None) != errno.EBADF:
+        loop.default_exception_handler(context)
 
 
 def _raise_if_cancelled() -> None:

@@ -11,7 +11,7 @@ from harness.needs import need
 from harness.running import PATIENCE_S, Daemon, eventually, free_port
 from spkd.daemon.control_server import MAX_CALLS
 from spkd.daemon.metrics import MAX_SCRAPES
-from spkd_client import Refusal, Sender, SpkdError, limits
+from spkd_client import Sender, SpkdError, limits
 from tests import clips
 from tests.daemon.peers import named
 
@@ -79,7 +79,7 @@ def test_control_requests_and_scrapes_are_limited(enrolled, idle):
 
     with Daemon(enrolled, "--metrics", str(port)) as daemon:
         crowd = idle(str(daemon.home.control), MAX_CALLS + 8)
-        with pytest.raises(Refusal, match="limit of 512 requests"):
+        with pytest.raises(SpkdError, match=r"limit of 512 requests|too busy"):
             daemon.control.status()
         crowd += idle(("127.0.0.1", port), MAX_SCRAPES)
         assert not succeeds(scrape)
