@@ -129,7 +129,6 @@ class Tracker:
         answers = dict(zip(self.speakers.clusters, self._answers_by_speaker(), strict=True))
         if (turn := self._unreported) and turn.answer.speaker not in (None, *recogniser.names):
             self._unreported = replace(turn, answer=answers[turn.cluster])
-        self._report()
         answer = LISTENING
         if self.beam.statistics.blocks.any() and not self._is_provisional:
             [answer] = recogniser.decide(self.beam, [self.held.answer])

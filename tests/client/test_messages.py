@@ -44,7 +44,12 @@ def test_a_message_round_trips(kind):
 
 
 def test_the_daemon_reads_every_message_that_a_client_can_send():
-    readable = {messages.Audio, messages.End, messages.Ping, *typing.get_args(requests.Request)}
+    readable = {
+        messages.Audio,
+        messages.End,
+        messages.Ping,
+        *typing.get_args(requests.Request.__value__),
+    }
     assert set(Message.__subclasses__()) == readable
 
 

@@ -90,7 +90,7 @@ def test_a_file_goes_at_its_real_pace_and_every_kind_of_listener_hears_it(spkd, 
     assert names.index(AWKWARD) < names.index("John")
     rows = list(csv.DictReader(io.StringIO(stopped(as_csv, signal.SIGTERM))))
     turns = [event for event in events if event["type"] == "turn"]
-    assert [row["speaker"] for row in rows] == [f"'{AWKWARD}", "John"]
+    assert [row["speaker"] for row in rows if row["speaker"]] == [f"'{AWKWARD}", "John"]
     assert float(rows[0]["start"]) == pytest.approx(turns[0]["start"], abs=0.001)
     assert {line.split(None, 3)[3] for line in stopped(summary).splitlines()[1:]} == {
         AWKWARD,

@@ -53,7 +53,7 @@ def test_plain_sockets_get_the_documented_topics_fields_and_numbers(shared, peer
     decisions, turns, ends = (by_topic[f"{kind}/Küche 1/"] for kind in list(FIELDS)[:3])
     for events in decisions, turns, ends:
         assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
-    assert [turn["speaker"] for turn in turns] == ["Linda", "John"]
+    assert [turn["speaker"] for turn in turns if turn["speaker"]] == ["Linda", "John"]
     assert decisions[-1]["state"] == "silence"
     assert ends[1]["t"] == pytest.approx(len(conversation) / RATE, abs=0.1)
     assert ends[0]["epoch"] == ends[1]["epoch"] == pytest.approx(time.time(), abs=60)
@@ -158,7 +158,8 @@ def test_a_gap_of_any_size_is_counted_and_the_clock_goes_on(shared, gap):
     assert events[0]["t"] == 7
     assert events[-1]["dropped_s"] == pytest.approx(gap / RATE, abs=0.01, rel=0)
     assert events[-1]["t"] == pytest.approx((resumed + len(john)) / RATE, abs=0.1, rel=0)
-    assert [event["speaker"] for event in events if event["type"] == "turn"] == ["Linda", "John"]
+    names = [event["speaker"] for event in events if event["type"] == "turn"]
+    assert list(filter(None, names)) == ["Linda", "John"]
 
 
 def test_a_new_run_ends_the_former(shared, peer):

@@ -236,7 +236,7 @@ def test_a_stale_dialog_changes_nothing(daemon, page, tmp_path):
 
 def test_naming_a_guest(enrolled, model, page):
     def name_guest(name):
-        press(page, "Name guest-1")
+        press(page, "Name guest-2")
         page.keyboard.type(f"{name}\n")
 
     def row(name):
@@ -251,7 +251,7 @@ def test_naming_a_guest(enrolled, model, page):
         expect(row("guest-1")).to_be_visible()
         daemon.control.pause()
         daemon.control.resume()
-        expect(row("guest-1 (run 2)")).to_contain_text(re.compile(r"0:(0[89]|[1-5]\d)"))
+        expect(row("guest-2 (run 2)")).to_contain_text(re.compile(r"0:(0[89]|[1-5]\d)"))
         page.keyboard.type("Cori\n")
         expect(page.locator("#refusal")).to_contain_text("has restarted")
         press(page, "Cancel")
@@ -260,10 +260,10 @@ def test_naming_a_guest(enrolled, model, page):
         expect(page.get_by_role("dialog")).to_contain_text("John is already enrolled")
         assert daemon.control.call("speaker", name="John")["additions"] == 1
         press(page, "Add to John")
-        expect(row("guest-1 (run 2)")).to_be_hidden()
+        expect(row("guest-2 (run 2)")).to_be_hidden()
         expect(row("John")).to_contain_text(re.compile(r"0:(0[89]|[1-5]\d)"))
         daemon.control.undo("John")
-        expect(row("guest-1 (run 2)")).to_contain_text(re.compile(r"0:(0[89]|[1-5]\d)"))
+        expect(row("guest-2 (run 2)")).to_contain_text(re.compile(r"0:(0[89]|[1-5]\d)"))
 
 
 def test_a_stall_is_shown_and_a_pause_that_meets_it_says_so(daemon, dashboard, page):

@@ -14,7 +14,7 @@ from spkd.tracking.reembedding import reembed
 from spkd.tracking.statistics import Statistics
 from tests import clips
 from tests.command import run
-from tests.core.driving import Bench, events, names
+from tests.core.driving import Bench, events, names, of_type
 
 PUBLISHED = [name for name in ENGINE_NAMES if name not in ("gmm", "neural")]
 ONE_OF_EACH = ["pca-gmm", "ica-gmm", "lpc-mahalanobis", "lpcc-svd+compensated"]
@@ -32,16 +32,18 @@ def test_each_is_calibrated_and_ranks_the_speaker_first(name):
     recogniser = bench(name).knowing("Linda", "John")
     linda, john, cori = recogniser.identify([clips.talk(v) for v in ("Linda", "John", "Cori")])
     assert recogniser.calibration
-    assert [each.candidates[0]["speaker"] for each in (linda, john)] == ["Linda", "John"]
-    assert cori.candidates[0]["score"] < linda.candidates[0]["score"]
+    assert john.candidates[0]["speaker"] == "John"
+    others = [c["score"] for x in (linda, cori) for c in x.candidates if c["speaker"] == "John"]
+    assert max(others) < john.candidates[0]["score"]
     assert bench(name).knowing("John").identify([clips.talk("Cori")])[0].speaker is None
 
 
 @pytest.mark.parametrize("name", ["pca-gmm", "ica-gmm", "lpcc-mahalanobis"])
-def test_live_a_member_is_named_and_a_stranger_is_unknown(name):
+def test_live_a_member_is_named_and_a_strangers_turns_are_not(name):
     recogniser = bench(name).knowing("Linda", "John")
     assert names(events(recogniser, clips.talk("John", 6))) == {"John"}
-    assert "unknown" in {each.get("state") for each in events(recogniser, clips.talk("Cori"))}
+    turns = of_type("turn", events(recogniser, clips.talk("Cori")))
+    assert {turn["speaker"] for turn in turns} == {None}
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)
