@@ -47,6 +47,8 @@ class Engine(ABC):
     precision: str | None = None  # of the network that runs, if there is one: "int8" or "float32"
     warning: str | None = None  # for the user, if the engine could not be loaded at its best
     cohort_size = 64  # for score normalisation; every segment is compared with all of it
+    # One sitting of each person flatters an engine that follows the room, so a fit cannot tell.
+    may_tell_guests = False
 
     @abstractmethod
     def features(self, blocks: Blocks) -> Floats:

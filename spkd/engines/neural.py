@@ -27,6 +27,7 @@ _WHITENING_FLOOR = 3  # times the mean variance: only the strongest directions a
 class NeuralEngine(Engine):
     name = "neural"
     cohort_size = 3000
+    may_tell_guests = True
 
     def __init__(self, network: Network) -> None:
         self._network = network

@@ -68,7 +68,7 @@ class _Case:
 
 
 def fit(engine: Engine, cohort: Cohort, conversations: Sequence[Conversation]) -> Calibration:
-    calibration = Calibration(cohort.tuning, cohort.directions)
+    calibration = Calibration(cohort.tuning, cohort.directions, tells_guests=engine.may_tell_guests)
     usable = [each for each in conversations if any(turn.is_pure for turn in each.turns)]
     for stage in (_fit_target, _fit_same_speaker, _fit_threshold, _fit_transition):
         rng = np.random.default_rng(0)
@@ -151,7 +151,7 @@ def _fit_same_speaker(
     score_map.weights[0, 1] += offset
     is_wrong = is_long & ((ratios > 0) != same)
     errors = np.mean([is_wrong[kind].sum() / max(is_long[kind].sum(), 1) for kind in (same, ~same)])
-    tells_guests = bool(errors < _GUEST_ERRORS and is_long.any())
+    tells_guests = bool(calibration.tells_guests and errors < _GUEST_ERRORS and is_long.any())
     return replace(
         calibration, same_speaker=score_map, agreement=np.array(weights), tells_guests=tells_guests
     )
@@ -159,8 +159,9 @@ def _fit_same_speaker(
 
 def _fit_threshold(calibration: Calibration, cases: Iterator[_Case], rng: Generator) -> Calibration:
     """How sure of a name the scorer gets for strangers: a line in the logarithm of their share."""
-    rows = []
+    rows, largest = [], 1
     for case in cases:
+        largest = max(largest, len(case.names))
         statistics, speakers, _ = case.stretches(rng)
         if len((strangers := statistics[~np.isin(speakers, case.names)]).rows):
             chance = case.scorer.profile(strangers).members[:, :-1].max(axis=1).clip(1e-6, 1 - 1e-6)
@@ -175,7 +176,7 @@ def _fit_threshold(calibration: Calibration, cases: Iterator[_Case], rng: Genera
         excess = log_odds - terms @ threshold @ [np.log(WRONG_NAMES), 1]
         margins = [np.quantile(excess[scenes == each], 1 - WRONG_NAMES) for each in set(scenes)]
         threshold[0, 1] += max(0, np.quantile(margins, _SCENES_HELD))
-    return replace(calibration, threshold=threshold.astype(np.float32))
+    return replace(calibration, threshold=threshold.astype(np.float32), largest_roster=largest)
 
 
 def _fit_transition(

@@ -58,6 +58,7 @@ class Calibration:
     agreement: Floats = field(default_factory=_zeros(2))  # for `scorer.agreement_terms`
     transition: Floats = field(default_factory=lambda: np.eye(8, dtype=np.float32)[1])
     threshold: Floats = field(default_factory=_zeros(4, 2))  # for `policy.threshold_terms`
+    largest_roster: int = 1  # that `threshold` was fitted on
     tells_guests: bool = False  # `same_speaker` is sure enough to label strangers
 
     def to_bytes(self) -> bytes:
@@ -84,6 +85,7 @@ class Calibration:
             "tuning": under("tuning"),
             "target": ScoreMap(**under("target")),
             "same_speaker": ScoreMap(**under("same_speaker")),
+            "largest_roster": int(arrays["largest_roster"]),
             "tells_guests": bool(arrays["tells_guests"]),
         }
         return cls(

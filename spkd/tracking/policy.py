@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from spkd.dsp import Floats
+from spkd.tracking.calibration import Calibration
 from spkd.tracking.statistics import brevity
 from spkd_client.messages import Candidate, State
 
@@ -41,7 +42,7 @@ def threshold_terms(blocks: Floats, roster: int) -> Floats:
 class Policy:
     names: Sequence[str]
     prior: Floats
-    threshold: Floats | None  # the calibration's; without one, nobody is named
+    calibration: Calibration | None  # Without one, nobody is named.
     wrong_names: float
 
     def final(self, members: Floats, blocks: Floats) -> list[Answer]:
@@ -55,9 +56,10 @@ class Policy:
 
     def needed_odds(self, blocks: Floats, share: Floats | float) -> Floats:
         """Those that this share of strangers reach. A lower share never needs less."""
-        if self.threshold is None:
+        if not (calibration := self.calibration):
             return np.full_like(blocks, np.inf)
-        slope, offset = (threshold_terms(blocks, len(self.names)) @ self.threshold).T
+        roster = min(len(self.names), calibration.largest_roster)
+        slope, offset = (threshold_terms(blocks, roster) @ calibration.threshold).T
         return np.asarray(np.exp(offset) * share ** np.minimum(slope, 0))
 
     def _answers(
@@ -89,7 +91,7 @@ class Policy:
             {"speaker": self.names[i], "score": score}
             for i, score in zip(best, scores, strict=True)
         ]
-        if self.threshold is not None:
+        if self.calibration:
             if ranked:
                 name = ranked[0]["speaker"]
                 odds /= _HYSTERESIS if name == held.speaker else 1

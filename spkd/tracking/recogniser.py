@@ -32,8 +32,7 @@ class Recogniser:
         self.tells_guests = bool(calibration and calibration.tells_guests)
         self.names = [voice.name for voice in voices]
         self.scorer = Scorer(engine, calibration or Calibration(), voices)
-        threshold = calibration.threshold if calibration else None
-        self.policy = Policy(self.names, self.scorer.prior, threshold, wrong_names or WRONG_NAMES)
+        self.policy = Policy(self.names, self.scorer.prior, calibration, wrong_names or WRONG_NAMES)
         self.empty_beam = Beam.empty(self.scorer)
 
     def identify(self, recordings: Sequence[Floats]) -> list[Answer]:

@@ -12,11 +12,16 @@ import numpy as np
 from spkd.dsp import Flags, Floats
 from spkd.tracking.frontend import CLEARLY_LOUDER_DB
 from spkd.tracking.scorer import Profile, Scorer, pair_qualities, posterior
+from spkd.tracking.segmenter import SEGMENT
 from spkd.tracking.statistics import Statistics
 
 NEW = 0  # the place of a speaker who has not been heard yet; its statistics stay zero
 MOST_SPEAKERS = 64  # places in a run, that one included
 VOICE_BLOCKS = 10  # Less speech than this is a word or a noise, and does not count as a person.
+# Earlier speech raises a member's odds by at most this factor. A stranger who is like them would
+# otherwise borrow the certainty of all that they have said.
+_MOST_GAIN = 3
+_TINY = np.float32(1e-30)
 _CLEARLY_LOUDER = 10 ** (CLEARLY_LOUDER_DB / 10)
 
 
@@ -26,6 +31,7 @@ class Cluster:
 
     blocks: int = 0
     energy: float = 0
+    first_turn: int = 0
     last_turn: int = 0
 
     @property
@@ -59,7 +65,7 @@ class Speakers:
         cluster, self._turns = self.clusters[place], self._turns + 1
         cluster.blocks += blocks
         cluster.energy += float(statistics.energy / statistics.blocks) * blocks
-        cluster.last_turn = self._turns
+        cluster.first_turn, cluster.last_turn = cluster.first_turn or self._turns, self._turns
         self.statistics[place] = self.statistics[place].faded() + statistics
         own = scorer.profile(self.statistics[place])
         for name in Profile.__slots__:
@@ -75,11 +81,14 @@ class Speakers:
         least = min(VOICE_BLOCKS, max(cluster.blocks for cluster in self.clusters))
         return [place for place, cluster in enumerate(self.clusters) if cluster.blocks >= least]
 
-    def front(self) -> int:
+    def front(self, scorer: Scorer) -> int:
         """Of those whom nobody is clearly louder than, who talks most. `NEW` if nobody spoke."""
-        voices = {place: self.clusters[place] for place in self.voices()}
-        least = max(each.power for each in voices.values()) / _CLEARLY_LOUDER
-        return max(voices, key=lambda place: voices[place].blocks * (voices[place].power >= least))
+        if (front := self._front_of(self.voices())) == NEW:
+            return NEW
+        # A command may be one word, over a television that has said more.
+        is_alike = self.alike(scorer, front)
+        brief = [i for i, each in enumerate(self.clusters) if each.blocks >= SEGMENT - 1]
+        return self._front_of([front, *(place for place in brief if not is_alike[place])])
 
     def alike(self, scorer: Scorer, place: int) -> Flags:
         """The places that in hindsight are this speaker's too, and not clearly quieter."""
@@ -91,6 +100,11 @@ class Speakers:
     def convert(self, scorer: Scorer, convert: Callable[[Statistics], Statistics]) -> None:
         self.statistics = convert(self.statistics)
         self.profile = scorer.profile(self.statistics)
+
+    def _front_of(self, places: Sequence[int]) -> int:
+        least = max(self.clusters[place].power for place in places) / _CLEARLY_LOUDER
+        loud = (place for place in places if self.clusters[place].power >= least)
+        return max(loud, key=lambda place: self.clusters[place].blocks)
 
     def _vacate(self) -> int:
         """A place for a new speaker. In a full run, passing words go first, and then the oldest."""
@@ -134,5 +148,8 @@ def identify(scorer: Scorer, statistics: Statistics, runs: Sequence[Speakers]) -
         [run.statistics[own] for run, own in zip(runs, likeliest, strict=True)]
     )
     pooled = scorer.profile(statistics + earlier).members
-    alone.members = (1 - chance) * alone.members + chance * pooled
+    mixed = (1 - chance) * alone.members + chance * pooled
+    most = _MOST_GAIN * alone.members * (mixed[..., -1:] / (alone.members[..., -1:] + _TINY))
+    mixed[..., :-1] = np.minimum(mixed, most + _TINY)[..., :-1]
+    alone.members = mixed / mixed.sum(axis=-1, keepdims=True)
     return Identity(alone, speakers, prior)

@@ -109,7 +109,7 @@ class Tracker:
     def result(self) -> Answer:
         """For the whole run: who was in front, and how many were heard."""
         speakers, scorer = self.speakers, self.recogniser.scorer
-        if (front := speakers.front()) == NEW:
+        if (front := speakers.front(scorer)) == NEW:
             return SILENCE
         own, answers = speakers.alike(scorer, front), self._answers_by_speaker()
         pooled = Statistics(
@@ -139,6 +139,9 @@ class Tracker:
     def restart(self, recogniser: Recogniser) -> None:
         """Go on with another engine, to which the statistics so far mean nothing."""
         self.signal(self.held.t, Signal.ENDPOINT)
+        for index, said in enumerate(self.output):
+            if said.answer.speaker not in (None, *recogniser.names):
+                self.output[index] = replace(said, answer=LISTENING)
         self.recogniser, self.beam = recogniser, recogniser.empty_beam
         self.speakers = Speakers(recogniser.scorer)
         self.guests.keep_only([])
@@ -170,6 +173,8 @@ class Tracker:
     def _finish(self, turns: Iterable[Finished]) -> None:
         for span, statistics in turns:
             turn, last = self._judge(span, statistics), self._unreported
+            if last and last.blocks + turn.blocks > LONGEST_BLOCKS:
+                last = None
             if last and last.goes_on_in(turn.answer, turn.cluster):
                 weaker = min(last.answer, turn.answer, key=lambda answer: answer.confidence)
                 blocks, energy = last.blocks + turn.blocks, last.energy + turn.energy

@@ -14,13 +14,13 @@ shares = st.floats(1e-6, 0.2)
 
 
 @functools.cache
-def threshold(engine):
-    return find_calibration(load_engine(engine)).threshold
+def calibration(engine):
+    return find_calibration(load_engine(engine))
 
 
 def policy(engine, wrong_names, roster=2):
     prior = np.r_[np.full(roster, 0.5 / roster), 0.5]
-    return Policy([f"voice {i}" for i in range(roster)], prior, threshold(engine), wrong_names)
+    return Policy([f"voice {i}" for i in range(roster)], prior, calibration(engine), wrong_names)
 
 
 @pytest.mark.parametrize("engine", [name for name in ENGINE_NAMES if name != "neural"])

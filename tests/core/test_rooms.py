@@ -100,6 +100,31 @@ def test_a_command_is_named_over_a_television(neural, people):
     assert np.median([answer.voices for answer in answers]) == 2
 
 
+def test_a_word_in_front_is_not_credited_to_a_member_behind(neural, people):
+    for member, stranger in zip(people[:4], people[10:], strict=False):
+        behind = augment.levelled(trimmed(member.tests[0])[: 2 * RATE]) / 4
+        word = augment.levelled(trimmed(stranger.tests[0])[: RATE * 7 // 10])
+        recogniser = neural.knowing(neural.voice(member.name, member.enrolment))
+        [answer] = recogniser.identify([np.concatenate([behind, quiet(0.3), word, quiet(0.5)])])
+        assert (answer.speaker, answer.voices) == (None, 2)
+
+
+def test_strangers_do_not_borrow_the_names_of_members_who_have_spoken(neural, speech):
+    people = read_people(speech / "groups" / "studio")
+    members = [person for person in people if person.enrolment][8:12]
+    recogniser = neural.knowing(*(neural.voice(f"studio {p.name}", p.enrolment) for p in members))
+    first = in_turn([np.concatenate(p.tests)[: 5 * RATE] for p in members], pause_s=1.2)
+    others = [p for p in people if all(p is not member for member in members)]
+    words = [trimmed(x)[: RATE * 6 // 5] for p in others for x in p.tests[:2]]
+    turns = of_type("turn", events(recogniser, np.r_[first, in_turn(words, pause_s=1.2)]))
+    assert np.mean([bool(t["speaker"]) for t in turns if t["start"] > len(first) / RATE]) < 0.04
+
+
+def test_a_second_voice_late_in_a_long_enrolment_is_noticed(gmm):
+    parts = [np.resize(clips.enrolment(voice), 62 * RATE) for voice in ("Linda", "John", "Linda")]
+    assert has_two_voices(gmm.knowing(), [np.concatenate(parts)])
+
+
 def test_a_reply_between_someones_sentences_is_not_theirs(neural, people):
     members, misnamed = people[:4], 0
     recogniser = neural.knowing(*(neural.voice(p.name, p.enrolment) for p in members))

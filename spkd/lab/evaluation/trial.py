@@ -132,7 +132,7 @@ class Plan:
         blocks = np.zeros(len(tests), np.float32)
         for row, stream in enumerate(recogniser.track([condition.apply(x, rng) for _, x in tests])):
             found = stream.tracker.speakers
-            if front := found.front():
+            if front := found.front(recogniser.scorer):
                 posterior[row] = found.profile.members[front]
                 blocks[row] = found.statistics.blocks[front]
             step()
