@@ -1,4 +1,4 @@
-"""Turns as RTTM, WebVTT, CSV or a talk-time summary. A name stays plain text in each."""
+"""Turns as RTTM, WebVTT, SRT, CSV or a talk-time summary. A name stays plain text in each."""
 
 import csv
 import html
@@ -13,8 +13,11 @@ from spkd_client.talk_time import TalkTime, format_duration
 from spkd_client.terminal import printable
 
 
-def write_turns(events: Iterable[Fields], format: str, out: TextIO) -> None:
-    """Write the `turn` events as they come, so that a file is whole at every moment."""
+def write_turns(events: Iterable[Fields], format: str, out: TextIO, has_text: bool = False) -> None:
+    """Write the `turn` events as they come, so that a file is whole at every moment.
+
+    With `has_text` they are a transcript's cues: each has a `text`, and may be in `silence`.
+    """
 
     def turns() -> Iterator[Fields]:
         out.flush()
@@ -23,11 +26,14 @@ def write_turns(events: Iterable[Fields], format: str, out: TextIO) -> None:
                 yield event
                 out.flush()
 
-    _WRITERS[format](turns(), out)
+    if format == "csv":  # Its header comes before any turn.
+        _write_csv(turns(), out, has_text)
+    else:
+        _WRITERS[format](turns(), out)
 
 
 def _write_rttm(turns: Iterable[Fields], out: TextIO) -> None:
-    for turn in turns:
+    for turn in filter(_shows_speaker, turns):
         stream, name = rttm_field(printable(turn["stream"])), rttm_field(speaker_label(turn))
         span = f"{turn['start']:.3f} {turn['end'] - turn['start']:.3f}"
         out.write(f"SPEAKER {stream} 1 {span} <NA> <NA> {name} {turn['confidence']:.3f} <NA>\n")
@@ -41,26 +47,56 @@ def rttm_field(text: str) -> str:
 def _write_vtt(turns: Iterable[Fields], out: TextIO) -> None:
     out.write("WEBVTT\n")
     for number, turn in enumerate(turns, 1):
-        stream = html.escape(printable(turn["stream"]), quote=False)
-        name = html.escape(speaker_label(turn), quote=False)
-        span = f"{_vtt_time(turn['start'])} --> {_vtt_time(turn['end'])}"
-        # Players do not show a voice tag, so the name is the cue's text as well.
-        out.write(f"\n{number} {stream}\n{span}\n<v {name}>{name}\n")
+        stream, name = (
+            html.escape(text, quote=False)
+            for text in (printable(turn["stream"]), speaker_label(turn))
+        )
+        voice = f"<v {name}>" if _shows_speaker(turn) else ""
+        # Players do not show a voice tag, so without words the name is the cue's text as well.
+        text = html.escape(_cue_text(turn), quote=False) if "text" in turn else name
+        out.write(f"\n{number} {stream}\n{_cue_times(turn)}\n{voice}{text}\n")
 
 
-def _vtt_time(seconds: float) -> str:
-    minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
+def _write_srt(turns: Iterable[Fields], out: TextIO) -> None:
+    for number, turn in enumerate(turns, 1):
+        name = speaker_label(turn) if _shows_speaker(turn) else ""
+        text = srt_text(": ".join(filter(None, [name, _cue_text(turn)])))
+        out.write(f"{number}\n{_cue_times(turn).replace('.', ',')}\n{text}\n\n")
+
+
+def srt_text(text: str) -> str:
+    # SRT has no escapes, so an invisible character breaks up what would be markup or times.
+    return re.sub(r"<(?=/?[A-Za-z])|\{(?=\\|\w:)|--(?=>)", "\\g<0>\N{WORD JOINER}", text)
+
+
+def _shows_speaker(turn: Fields) -> bool:
+    """A transcript's words get a name or a guest's label, but never a state in its place."""
+    return "text" not in turn or bool(turn["speaker"] or turn["guest"])
+
+
+def _cue_text(turn: Fields) -> str:
+    """Without blank lines, which would end the cue."""
+    return "\n".join(filter(None, map(str.strip, turn.get("text", "").splitlines())))
+
+
+def _cue_times(turn: Fields) -> str:
+    return f"{_cue_time(turn['start'])} --> {_cue_time(turn['end'])}"
+
+
+def _cue_time(seconds: float) -> str:
+    minutes, milliseconds = divmod(max(0, round(seconds * 1000)), 60_000)
     return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
 
 
-def _write_csv(turns: Iterable[Fields], out: TextIO) -> None:
-    out.write("stream,start,end,speaker,guest,confidence,state\n")
+def _write_csv(turns: Iterable[Fields], out: TextIO, has_text: bool = False) -> None:
+    out.write(f"stream,start,end,speaker,guest,confidence,state{',text' * has_text}\n")
     # Text is always quoted, for the spreadsheets that would split it at a semicolon.
     rows = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     for turn in turns:
         stream, speaker, guest = (_cell(turn[key]) for key in ("stream", "speaker", "guest"))
         start, end, confidence = (round(turn[key], 3) for key in ("start", "end", "confidence"))
-        rows.writerow([stream, start, end, speaker, guest, confidence, turn["state"]])
+        text = [_cell(_cue_text(turn).replace("\n", " "))] * has_text
+        rows.writerow([stream, start, end, speaker, guest, confidence, turn["state"], *text])
 
 
 def _cell(text: str | None) -> str:
@@ -80,7 +116,9 @@ def _write_summary(turns: Iterable[Fields], out: TextIO) -> None:
 _WRITERS: dict[str, Callable[[Iterable[Fields], TextIO], None]] = {
     "rttm": _write_rttm,
     "vtt": _write_vtt,
+    "srt": _write_srt,
     "csv": _write_csv,
     "summary": _write_summary,
 }
 TURN_FORMATS = tuple(_WRITERS)
+SUBTITLE_FORMATS = ("vtt", "srt")  # Such a file describes one recording.

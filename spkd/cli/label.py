@@ -8,6 +8,7 @@ from spkd.cli.options import engine_option, file_batch, files_argument
 from spkd_client.cli.lines import plain_lines, print_turns
 from spkd_client.cli.options import channel_option, check_one_format, format_option
 from spkd_client.cli.program import echo_json, examples, json_option
+from spkd_client.turn_formats import SUBTITLE_FORMATS
 
 
 @click.command(
@@ -34,8 +35,8 @@ def label(
     The files pass through the live pipeline at full speed, each as a stream named after it.
     """
     check_one_format(as_json, turn_format)
-    if turn_format == "vtt" and len(files) > 1:
-        raise click.UsageError("WebVTT describes one recording, so give one file")
+    if turn_format in SUBTITLE_FORMATS and len(files) > 1:
+        raise click.UsageError("Subtitles describe one recording, so give one file")
     with file_batch(files, channel, engine) as (batch, recogniser):
         events = batch.label(recogniser)
         if turn_format:

@@ -11,9 +11,14 @@ from spkd_client.turn_formats import write_turns
 
 
 def print_turns(events: Iterable[Fields], turn_format: str) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
-        sys.stdout.reconfigure(encoding="utf-8")  # WebVTT allows no other, whatever the locale.
+    use_utf_8()
     write_turns(events, turn_format, sys.stdout)
+
+
+def use_utf_8() -> None:
+    """For output to a file. WebVTT and JSON allow no other encoding, whatever the locale."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")
 
 
 def plain_lines(events: Iterable[Fields]) -> Iterator[str]:

@@ -17,6 +17,7 @@ from spkd_client.cli.options import (
 from spkd_client.cli.program import echo_json, examples, json_option, remark, until_stopped
 from spkd_client.errors import SpkdError
 from spkd_client.messages import Fields
+from spkd_client.turn_formats import SUBTITLE_FORMATS
 from spkd_client.wire import Refusal
 
 if TYPE_CHECKING:
@@ -43,8 +44,8 @@ def listen(
     confidence and name, between tabs.
     """
     check_one_format(as_json, turn_format)
-    if turn_format == "vtt" and len(set(streams)) > 1:
-        raise click.UsageError("WebVTT describes one recording, so give one --stream")
+    if turn_format in SUBTITLE_FORMATS and len(set(streams)) > 1:
+        raise click.UsageError("Subtitles describe one recording, so give one --stream")
 
     from spkd_client.subscriber import Subscriber
 
