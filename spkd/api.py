@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import soxr
@@ -20,15 +20,20 @@ from spkd.voices.archive import read_archive, write_archive
 from spkd.voices.database import StoreError
 from spkd.voices.files import gather, speaker_folders
 from spkd.voices.reconcile import inventories_of
-from spkd.voices.records import Enrolment, Recording, Speaker
+from spkd.voices.records import MAX_ADDITION_S, Enrolment, Recording, Speaker
 from spkd.voices.remote import RemoteRoster
 from spkd.voices.roster import Roster
 from spkd.voices.voiceprints import Progress
 from spkd_client import limits
+from spkd_client.audiofile import STDIN
 from spkd_client.control import Control
 from spkd_client.errors import SpkdError
 from spkd_client.home import Home
 from spkd_client.messages import Fields
+
+if TYPE_CHECKING:  # These take a while to import, and most commands need neither.
+    from spkd.diarize.diarizer import Diarizer
+    from spkd.diarize.result import Diarization
 
 __all__ = ["Answer", "Enrolment", "Pipeline", "Recogniser", "Speaker", "SpkdError", "Voices"]
 
@@ -79,6 +84,26 @@ class Voices:
         recording = Recording.of(soxr.resample(samples.astype(np.float32), rate, RATE), source)
         with self._changing() as roster:
             return roster.enroll(name, [recording])
+
+    def enroll_at(
+        self,
+        name: str,
+        path: StrPath,
+        time: float,
+        *,
+        speakers: int | None = None,
+        channel: int | None = None,
+        progress: Callable[[float, float], None] | None = None,
+    ) -> Enrolment:
+        """Add whoever talks `time` seconds into a recording, from all that they say alone in it."""
+        file = Path(path)
+        if not file.is_file() and (file.exists() or file == STDIN):
+            raise SpkdError(f"{file} has to be read twice, so give a file and not a pipe or folder")
+        batch = FileBatch([file], channel, progress)
+        [(_, result)] = batch.diarize(self.diarizer(), speakers)
+        samples = result.speech_of(result.speaker_at(time), batch.sources(0), MAX_ADDITION_S * RATE)
+        with self._changing() as roster:
+            return roster.enroll(name, [Recording.of(samples, file.name)])
 
     def enroll_folder(
         self, folder: StrPath, channel: int | None = None, progress: Progress | None = None
@@ -158,6 +183,20 @@ class Voices:
     def label(self, *paths: StrPath, channel: int | None = None) -> Iterator[Fields]:
         """The events that the daemon would publish on hearing the files."""
         return FileBatch([Path(path) for path in paths], channel).label(self.recogniser())
+
+    def diarize(
+        self, *paths: StrPath, speakers: int | None = None, channel: int | None = None
+    ) -> list[Diarization]:
+        """Who spoke when in each whole file. `speakers` is their number, if it is known."""
+        batch = FileBatch([Path(path) for path in paths], channel)
+        return [result for _, result in batch.diarize(self.diarizer(), speakers)]
+
+    def diarizer(self, progress: Progress | None = None) -> Diarizer:
+        from spkd.diarize.diarizer import Diarizer
+        from spkd.model_files.segmentation import open_segmentation
+
+        path = self.settings.segmentation
+        return Diarizer(self.recogniser(progress), open_segmentation(path) if path else None)
 
     def roster(self) -> Roster | RemoteRoster:
         kind = RemoteRoster if self.is_remote else Roster

@@ -22,6 +22,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     home: Home
     engine: str = "gmm"  # "neural" when there is an ONNX model
     model: Path | None = None
+    segmentation: Path | None = None  # the model with which `diarize` finds overlap
     wrong_names: Annotated[float, msgspec.Meta(gt=0, le=0.2)] | None = None  # the engine's own
     noise_compensation: bool = False  # shows as `+compensated` after an LPC engine's name
     mic: str | None = None
@@ -48,6 +49,8 @@ def load_settings(home: Home | None = None, **overrides: Any) -> Settings:
     values.update(check_options(overrides))
     if "model" not in values and (chosen := chosen_model(home)):
         values["model"] = chosen
+    if (installed := installed_segmentation(home)).exists():
+        values.setdefault("segmentation", installed)
     if "model" in values and values["model"].suffix != ".npz":  # which is gmm's background model
         values.setdefault("engine", "neural")
     if values.get("noise_compensation") and re.fullmatch(r"lpcc?-\w+", values.get("engine", "")):
@@ -76,6 +79,11 @@ def upgrade_model_link(home: Home) -> None:
     link, former_link = chosen_model_links(home)
     with suppress(OSError):  # There is none, it is copied already, or the home is read-only.
         link.symlink_to("models" / former_link.readlink())
+
+
+def installed_segmentation(home: Home) -> Path:
+    """Where `spkd model pull` puts the segmentation model."""
+    return (home.data / "models").resolve() / "segmentation.onnx"
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str | None:

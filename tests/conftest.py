@@ -12,6 +12,7 @@ import spkd  # turns library telemetry off before any test imports those librari
 from harness.needs import need
 from harness.running import Daemon
 from spkd import demo
+from tests.command import finish, start
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -76,6 +77,16 @@ def speech():
 def model():
     """A real neural speaker model."""
     return _test_data("models/campplus-zh-en.onnx")
+
+
+@pytest.fixture(scope="session")
+def segmentation(tmp_path_factory):
+    """The segmentation model, from the real hub. Only tests that were asked to download it."""
+    need(os.environ.get("TEST_DOWNLOADS") == "1", "TEST_DOWNLOADS=1, to reach the model hub")
+    folder = tmp_path_factory.mktemp("segmentation")
+    done = finish(start("model", "pull", "segmentation", env=os.environ | {"SPKD_HOME": folder}))
+    assert done.status == 0, done.err
+    return folder / "models" / "segmentation.onnx"
 
 
 @pytest.fixture

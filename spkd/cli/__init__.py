@@ -12,6 +12,7 @@ COMMANDS = {
     "speakers": "spkd.cli.speakers",
     "identify": "spkd.cli.identify",
     "label": "spkd.cli.label",
+    "diarize": "spkd.cli.diarize",
     "model": "spkd.cli.model",
     "evaluate": "spkd.cli.evaluate",
     "train": "spkd.cli.train",

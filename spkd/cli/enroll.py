@@ -1,6 +1,7 @@
 """`spkd enroll`"""
 
 import os
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from spkd.cli.model import pull
-from spkd.cli.options import FOLDER, complete_name, open_voices, ready_recogniser
+from spkd.cli.options import FOLDER, complete_name, open_voices, ready_recogniser, speakers_option
 from spkd.cli.progress import progress_bar
 from spkd_client.cli.options import channel_option, mic_option
 from spkd_client.cli.program import examples, remark, say
@@ -21,12 +22,25 @@ if TYPE_CHECKING:
 _THE_MODEL = "a 28 MB model that knows people far better on other days, rooms and microphones"
 
 
+def _seconds(
+    _context: click.Context, _parameter: click.Parameter, text: str | None
+) -> float | None:
+    """A time as a player or a subtitle file shows it."""
+    if text is None:
+        return None
+    if not re.fullmatch(r"\d{1,9}(:[0-5]?\d){0,2}([.,]\d+)?", text := text.strip()):
+        raise click.BadParameter("write seconds, as in 83, or a time, as in 1:23 or 1:02:03.5")
+    parts = reversed(text.replace(",", ".").split(":"))
+    return float(sum(float(part) * 60**place for place, part in enumerate(parts)))
+
+
 @click.command(
     epilog=examples(
         "spkd enroll Ada --mic               talk until there is enough",
         "spkd enroll Ada --stream kitchen    through the node that will hear her",
         "spkd enroll Ada --stream kitchen --guest guest-1",
         "spkd enroll Ada memo.m4a call.wav",
+        "spkd enroll Ada meeting.m4a --at 1:23",
         "spkd enroll --folder people         people/Ada/*, people/Grace/*, ...",
         "spkd speakers undo Ada              take the last addition back",
     )
@@ -37,6 +51,13 @@ _THE_MODEL = "a 28 MB model that knows people far better on other days, rooms an
 @click.option("--stream", metavar="STREAM", help="Record from a stream of the running daemon.")
 @click.option("--guest", metavar="LABEL", help="Use what this guest of the stream has said so far.")
 @click.option("--folder", type=FOLDER, help="Enroll each subfolder under its own name.")
+@click.option(
+    "--at",
+    metavar="TIME",
+    callback=_seconds,
+    help="Of several people in the file, take the one who talks at this time, such as 83 or 1:23.",
+)
+@speakers_option
 @channel_option
 def enroll(
     name: str | None,
@@ -45,6 +66,8 @@ def enroll(
     stream: str | None,
     guest: str | None,
     folder: Path | None,
+    at: float | None,
+    speakers: int | None,
     channel: int | None,
 ) -> None:
     """Add a speaker, or more audio to one.
@@ -61,6 +84,10 @@ def enroll(
         raise click.UsageError(f"{name} is a file; give the speaker's name before the files")
     if sum(map(bool, (files, mic, stream, folder))) != 1 or (name is None) == (folder is None):
         raise click.UsageError("Give NAME with one of FILES, --mic and --stream, or only --folder")
+    if at is not None and len(files) != 1:
+        raise click.UsageError("--at is a time in one recording, so give one file")
+    if speakers and at is None:
+        raise click.UsageError("--speakers is for a recording of several people, so add --at")
     if stream and channel:
         raise click.UsageError("A stream's channel is chosen by its node, with `push --channel`")
 
@@ -83,6 +110,12 @@ def enroll(
         _report(enroll_guest(voices, name, stream, guest))
     elif stream:
         _report(enroll_from_stream(voices, name, stream))
+    elif at is not None:
+        with progress_bar("Listening") as progress:
+            enrolment = voices.enroll_at(
+                name, files[0], at, speakers=speakers, channel=channel, progress=progress
+            )
+        _report(enrolment)
     else:
         _report(voices.enroll(name, *files, channel=channel))
     _build_voiceprints(voices)
@@ -107,7 +140,7 @@ def _offer_model() -> bool:
     if not click.confirm("Download it from huggingface.co now?", default=True, err=True):
         return False
     try:
-        click.get_current_context().invoke(pull)
+        click.get_current_context().invoke(pull, only="speaker")
     except SpkdError as error:
         remark(f"spkd: {error}")
         return False

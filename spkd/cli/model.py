@@ -8,11 +8,11 @@ import click
 from spkd.cli.options import (
     FILE,
     FOLDER,
-    UNCALIBRATED,
     completions,
     engine_option,
     open_voices,
     ready_recogniser,
+    remark_on_engine,
 )
 from spkd.cli.progress import progress_bar
 from spkd_client.cli.program import echo_json, examples, json_option, remark, say
@@ -37,30 +37,42 @@ def _complete_model(_context: click.Context, _parameter: click.Parameter, typed:
     )
 )
 def model() -> None:
-    """Get and manage models for the neural engine.
+    """Get and manage models for the neural engine and for `diarize`.
 
-    The model last pulled or installed is the default, for a running daemon too. Nobody needs to
-    enroll again: voiceprints are rebuilt from the stored audio.
+    The speaker model last pulled or installed is the default, for a running daemon too. Nobody
+    needs to enroll again: voiceprints are rebuilt from the stored audio.
     """
 
 
-@model.command(epilog=examples("spkd model pull"))
-def pull() -> None:
-    """Download the recommended model (28 MB) and use it."""
-    from spkd.model_files.hub import RECOMMENDED
+@model.command(epilog=examples("spkd model pull", "spkd model pull segmentation"))
+@click.argument("only", required=False, type=click.Choice(["speaker", "segmentation"]))
+def pull(only: str | None) -> None:
+    """Download the recommended models and use them.
 
-    models = _installed()
-    models.choose(path := models.pull(RECOMMENDED))
-    _switch(to=path)
+    The speaker model (28 MB) is the neural engine's. The segmentation model (6 MB) lets `spkd
+    diarize` find quick turns and overlap. Name one to get it alone.
+    """
+    from spkd.model_files.hub import RECOMMENDED, SEGMENTATION
+
+    models, pins = _installed(), {"speaker": RECOMMENDED, "segmentation": SEGMENTATION}
+    failures = []
+    for pin in [pins[only]] if only else pins.values():
+        try:
+            _use(models, models.pull(pin))
+        except SpkdError as error:
+            failures.append(error)
+    for failure in failures[:-1]:
+        remark(f"spkd: {failure}")
+    if failures:
+        raise failures[-1]
 
 
 @model.command(epilog=examples("spkd model install ~/Downloads/campplus.onnx"))
 @click.argument("file", type=FILE)
 def install(file: Path) -> None:
-    """Copy in an ONNX speaker model and use it."""
+    """Copy in an ONNX speaker or segmentation model and use it."""
     models = _installed()
-    models.choose(path := models.install(file))
-    _switch(to=path)
+    _use(models, models.install(file))
 
 
 @model.command(epilog=examples("spkd model use campplus-zh-en"))
@@ -68,8 +80,7 @@ def install(file: Path) -> None:
 def use(name: str) -> None:
     """Go back to a model that is installed."""
     models = _installed()
-    models.choose(path := models.find(name))
-    _switch(to=path)
+    _use(models, models.find(name))
 
 
 @model.command(epilog=examples("spkd model remove campplus-zh-en"))
@@ -89,8 +100,9 @@ def remove(name: str) -> None:
 def list_models(as_json: bool) -> None:
     """Show the installed models."""
     settings, paths = _local_voices().settings, _installed().paths()
+    used = settings.segmentation, settings.engine == "neural" and settings.model
     for path in paths:
-        size, in_use = path.stat().st_size, settings.engine == "neural" and path == settings.model
+        size, in_use = path.stat().st_size, path in used
         if as_json:
             echo_json({"name": path.stem, "file": str(path), "bytes": size, "in_use": in_use})
         else:
@@ -138,6 +150,16 @@ def _installed() -> InstalledModels:
     return InstalledModels(_local_voices().home)
 
 
+def _use(models: InstalledModels, path: Path) -> None:
+    if path != models.segmentation:
+        models.choose(path)
+        _switch(to=path)
+        return
+    say("The segmentation model is installed.")
+    if _local_voices().settings.segmentation != path:
+        remark("The segmentation setting overrides it; remove that to use this one.")
+
+
 def _switch(to: Path | None = None) -> None:
     """Build the voiceprints here, with progress, so that the daemon has only to load them."""
     from spkd.api import reload_daemon
@@ -152,7 +174,4 @@ def _switch(to: Path | None = None) -> None:
             f"{to.stem} is installed, but the engine or model setting overrides it; remove that "
             f"from {voices.home.config} or the environment."
         )
-    if recogniser.engine.warning:
-        remark(recogniser.engine.warning)
-    if not recogniser.calibration:
-        remark(UNCALIBRATED)
+    remark_on_engine(recogniser)

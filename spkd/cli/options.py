@@ -40,6 +40,12 @@ engine_option = click.option(
     help="gmm, neural or a published method, in place of the configured engine.",
 )
 files_argument = click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+speakers_option = click.option(
+    "--speakers",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="How many people talk in a recording. By default, spkd finds out.",
+)
 
 
 def open_voices(engine: str | None = None, mic: str | None = None) -> Voices:
@@ -85,9 +91,7 @@ def ready_recogniser(voices: Voices) -> Recogniser:
 
 
 @contextmanager
-def file_batch(
-    files: tuple[Path, ...], channel: int | None, engine: str | None
-) -> Iterator[tuple[FileBatch, Recogniser]]:
+def reporting_batch(files: tuple[Path, ...], channel: int | None) -> Iterator[FileBatch]:
     """A batch that reports a bad file, goes on with the others, and fails at the end."""
     from spkd.offline.batch import FileBatch
 
@@ -97,14 +101,27 @@ def file_batch(
         failures.append(error)
         remark(f"spkd: {error}")
 
-    recogniser = ready_recogniser(open_voices(engine))
     with progress_bar("Listening") as progress:
-        yield FileBatch(files, channel, progress, report), recogniser
+        yield FileBatch(files, channel, progress, report)
     if failures:
         raise click.exceptions.Exit(1)
+
+
+@contextmanager
+def file_batch(
+    files: tuple[Path, ...], channel: int | None, engine: str | None
+) -> Iterator[tuple[FileBatch, Recogniser]]:
+    """A reporting batch with its recogniser, and afterwards advice on why nobody was named."""
+    recogniser = ready_recogniser(open_voices(engine))
+    with reporting_batch(files, channel) as batch:
+        yield batch, recogniser
+    remark_on_engine(recogniser)
+    if recogniser.calibration and not recogniser.names:
+        remark(NOBODY_ENROLLED)
+
+
+def remark_on_engine(recogniser: Recogniser) -> None:
     if recogniser.engine.warning:
         remark(recogniser.engine.warning)
     if not recogniser.calibration:
         remark(UNCALIBRATED)
-    elif not recogniser.names:
-        remark(NOBODY_ENROLLED)

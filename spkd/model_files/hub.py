@@ -27,6 +27,13 @@ RECOMMENDED = Pin(
     file="3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx",
     sha256="aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2",
 )
+SEGMENTATION = Pin(
+    name="segmentation",
+    repository="onnx-community/pyannote-segmentation-3.0",
+    revision="733a93b6473d019a773298e08cefa686894b1854",
+    file="onnx/model.onnx",
+    sha256="057ee564753071c0b09b5b611648b50ac188d50846bff5f01e9f7bbf1591ea25",
+)
 
 
 def download(pin: Pin, folder: Path) -> Path:
@@ -43,7 +50,7 @@ def download(pin: Pin, folder: Path) -> Path:
     except Exception as error:  # Its HTTP library, and so what it raises, varies with its version.
         cause = str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
         raise SpkdError(
-            f"cannot download the model ({cause}); try again, or fetch "
+            f"cannot download the model {pin.name} ({cause}); try again, or fetch "
             f"{huggingface_hub.hf_hub_url(pin.repository, pin.file, revision=pin.revision)} "
             "another way and give it to `spkd model install`"
         ) from error

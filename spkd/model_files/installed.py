@@ -6,9 +6,10 @@ from pathlib import Path
 from spkd.atomic import replacing
 from spkd.model_files import manifest_path
 from spkd.model_files.cache import ModelCache, cache_key, sha256_of
-from spkd.model_files.hub import Pin, download
+from spkd.model_files.hub import SEGMENTATION, Pin, download
 from spkd.model_files.networks import open_network
-from spkd.settings import chosen_model, chosen_model_links, suggestion
+from spkd.model_files.segmentation import open_segmentation
+from spkd.settings import chosen_model, chosen_model_links, installed_segmentation, suggestion
 from spkd_client.errors import SpkdError
 from spkd_client.home import Home
 
@@ -18,6 +19,7 @@ class InstalledModels:
         self._home = home
         self._cache = ModelCache(home)
         self._folder = (home.data / "models").resolve()
+        self.segmentation = installed_segmentation(home)  # The others are speaker models.
 
     def paths(self) -> list[Path]:
         return sorted(self._folder.glob("*.onnx"))
@@ -40,13 +42,18 @@ class InstalledModels:
         return path
 
     def install(self, file: Path) -> Path:
-        """Copy in a file that the neural engine can run, with the manifest beside it, if any."""
-        open_network(file, self._home)
-        self._copy_in(file, path := self._folder / f"{file.stem}.onnx")
+        """Copy in a model that spkd can run, with the manifest beside it, if any."""
+        path = self._folder / f"{file.stem}.onnx"
+        if path == self.segmentation or sha256_of(file) == SEGMENTATION.sha256:
+            open_segmentation(file)
+            path = self.segmentation
+        else:
+            open_network(file, self._home)
+        self._copy_in(file, path)
         return path
 
     def choose(self, path: Path) -> None:
-        """Make it the default. If its 8-bit copy failed before, that is tried again."""
+        """Make a speaker model the default. An 8-bit copy that failed before is tried again."""
         if (selection := self._cache.read(cache_key(path))) and selection.failure:
             self._cache.remove(path)
         open_network(path, self._home)

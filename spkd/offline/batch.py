@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import av
 
+from spkd.dsp import FRAME_S
 from spkd.stamper import Stamper
 from spkd.tracking import Answer, Pipeline, Recogniser, Stream
 from spkd_client import limits, wire
@@ -17,6 +19,11 @@ from spkd_client.audiofile import open_file, read_chunks
 from spkd_client.containers import open_container
 from spkd_client.errors import SpkdError
 from spkd_client.messages import Fields
+
+if TYPE_CHECKING:
+    from spkd.diarize.diarizer import Diarizer
+    from spkd.diarize.result import Diarization
+    from spkd.diarize.sources import Source
 
 MAX_FILE_HOURS = 100
 _FILES_AT_ONCE = 32
@@ -53,6 +60,28 @@ class FileBatch:
         for events, _ in self._steps(Pipeline(recogniser, live=True)):
             for event in events:
                 yield stamper.stamp(event, epoch)
+
+    def diarize(
+        self, diarizer: Diarizer, speakers: int | None = None
+    ) -> Iterator[tuple[Path, Diarization]]:
+        """One result for each whole file, in order."""
+        for index, name in enumerate(stream_names(self.paths)):
+            try:
+                yield self.paths[index], diarizer.diarize(self.sources(index), name, speakers)
+            except SpkdError as error:
+                self.on_error(error)
+
+    def sources(self, index: int) -> Iterator[Source]:
+        """Those of one file, with progress."""
+        from spkd.diarize.sources import read_sources
+
+        path = self.paths[index]
+        claimed_s = _claimed_s(path)
+        for source in read_sources(path, self.channel):
+            _check_length(path, max(claimed_s, read_s := source.start * FRAME_S))
+            if self.progress:
+                self.progress(index + read_s / max(claimed_s, read_s, 1), len(self.paths))
+            yield source
 
     def _steps(self, pipeline: Pipeline) -> Iterator[tuple[list[Fields], dict[int, Answer | None]]]:
         """Each step's events, and the answers for the files that ended in it, by position."""
@@ -134,8 +163,12 @@ class _FileStream:
     def _check_length(self) -> None:
         if self._claimed_s is None:  # Asked late, so that a short file is opened only once.
             self._claimed_s = _claimed_s(self._path)
-        if max(self._claimed_s, self._fed_s) > MAX_FILE_HOURS * 3600:
-            raise SpkdError(f"{self._path} is longer than {MAX_FILE_HOURS} hours; split it")
+        _check_length(self._path, max(self._claimed_s, self._fed_s))
+
+
+def _check_length(path: Path, seconds: float) -> None:
+    if seconds > MAX_FILE_HOURS * 3600:
+        raise SpkdError(f"{path} is longer than {MAX_FILE_HOURS} hours; split it")
 
 
 def _claimed_s(path: Path) -> float:

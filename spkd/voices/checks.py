@@ -41,7 +41,8 @@ def review(recordings: list[Recording], earlier: Speaker | None, recogniser: Rec
     audio = [recording.samples() for recording in usable]
     if has_two_voices(recogniser, audio):
         raise SpkdError(
-            f"{_sources(list(usable))}: there are two voices; use audio of one person alone"
+            f"{_sources(list(usable))}: there are two voices; use audio of one person alone, "
+            "or choose one with `spkd enroll NAME FILE --at TIME`"
         )
 
     advice = list(_on_sound(usable))

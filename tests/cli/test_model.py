@@ -17,7 +17,7 @@ import pytest
 from harness.running import Daemon, eventually
 from spkd import Voices, demo
 from spkd.model_files import manifest_path
-from spkd.model_files.hub import RECOMMENDED
+from spkd.model_files.hub import RECOMMENDED, SEGMENTATION
 from spkd.model_files.manifest import own_manifest
 from tests.command import Outcome, finish, run, start
 from tests.tiny_model import tiny_model
@@ -77,7 +77,7 @@ def with_hub(hub, words, sha256, **options):
 
 
 def pull(hub, sha256=RECOMMENDED.sha256):
-    return with_hub(hub, ["model", "pull"], sha256)
+    return with_hub(hub, ["model", "pull", "speaker"], sha256)
 
 
 def enroll_on_a_terminal(hub, name, typed):
@@ -130,6 +130,25 @@ def test_a_pull_switches_a_running_daemon_with_no_new_enrolment(john, hub, model
 
         hub.requests.clear()
         assert (pull(hub, sha256).status, hub.requests) == (0, [])
+
+
+def test_a_download_that_fails_does_not_undo_the_other(home, hub, tiny):
+    hub.content = tiny.read_bytes()
+    done = with_hub(hub, ["model", "pull"], hashlib.sha256(hub.content).hexdigest())
+    assert done.status == 1 and SEGMENTATION.repository in done.err.splitlines()[-1]
+    assert in_use() == {RECOMMENDED.name: True}
+
+
+def test_the_segmentation_model_is_installed_and_removed_beside_the_engine(
+    home, tiny, segmentation, tmp_path
+):
+    assert run("model", "install", shutil.copy(segmentation, tmp_path / "model.onnx")).status == 0
+    assert (in_use(), Voices().settings.engine) == ({"segmentation": True}, "gmm")
+    impostor = shutil.copy(tiny, tmp_path / "segmentation.onnx")
+    assert "not a segmentation model" in run("model", "install", impostor).refusal
+    assert Voices().diarizer().model
+    assert run("model", "remove", "segmentation").status == 0
+    assert not Voices().diarizer().model
 
 
 @pytest.mark.parametrize("lose", [os.unlink, lambda path: shutil.rmtree(path.parent)])

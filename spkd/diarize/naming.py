@@ -1,0 +1,93 @@
+"""Give enrolled people's names to a recording's speakers, and then to each of their turns."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import softmax
+
+from spkd.diarize.clustering import Clustering
+from spkd.diarize.scoring import Scoring, Statistics
+from spkd.diarize.speakers import NOBODY, Speakers
+from spkd.diarize.turns import Turn
+from spkd.dsp import Floats
+from spkd.tracking import Answer
+
+_UNSURE = Answer("listening", confidence=0.0)
+_NEW_SPEAKER_PRIOR = 0.05  # that a turn is from someone for whom clustering found no place
+_DOUBTED_BLOCKS = 5  # keeps a speaker with little speech from vouching for much
+_MOST_SHARED_FRAMES = 100  # Two speakers who talk at once for longer are not one person.
+
+
+def name_speakers(scoring: Scoring, speakers: Speakers, turns: Sequence[Turn]) -> list[Answer]:
+    """Of two different people who would get one name, only the likelier does."""
+    statistics = speakers.statistics.faded()
+    answers = list(scoring.answers(scoring.members(statistics), statistics))
+    named = [speaker for speaker, answer in enumerate(answers) if answer.speaker]
+    named.sort(key=lambda speaker: -answers[speaker].candidates[0]["score"])
+    for likelier, other in itertools.combinations(named, 2):
+        if answers[likelier].speaker == answers[other].speaker and (
+            not speakers.channels[likelier] & speakers.channels[other]
+            or _shared_frames(turns, likelier, other) > _MOST_SHARED_FRAMES
+        ):
+            answers[other] = _UNSURE
+    return answers
+
+
+def name_turns(
+    scoring: Scoring, clustering: Clustering, turns: Sequence[Turn], answers: Sequence[Answer]
+) -> list[Answer]:
+    """A turn has its speaker's name only as far as it is surely that person's."""
+    labels = np.array([turn.speaker for turn in turns])
+    heard = Statistics.stack([turn.statistics for turn in turns])
+    chances = _chances(scoring, clustering, turns, heard)
+    members = scoring.members(heard.faded())
+    by_itself = np.array([answer.speaker for answer in scoring.answers(members, heard)])
+    found = [_UNSURE if turn.speaker == NOBODY else answers[turn.speaker] for turn in turns]
+    for speaker, name in (
+        (i, answer.speaker) for i, answer in enumerate(answers) if answer.speaker
+    ):
+        member, [own] = scoring.names.index(name), np.nonzero(labels == speaker)
+        # Clustering can take two alike people for one, and the mixture can pass for the member.
+        # So the speaker vouches for a turn only by the share of their talk that needs no help.
+        blocks = heard.blocks[own].astype(float)
+        purity = blocks @ (by_itself[own] == name) / (blocks.sum() + _DOUBTED_BLOCKS)
+        prior = chances[own, speaker] * purity
+        ratios = _odds(members[own, member]) / _odds(scoring.prior)[member]
+        chance = np.maximum(_posterior(prior, ratios), members[own, member])
+        pooled = np.outer(chance, np.eye(members.shape[1])[member]).astype(np.float32)
+        pooled[:, -1] = 1 - chance
+        for turn, answer in zip(own, scoring.answers(pooled, heard[own]), strict=True):
+            found[turn] = answer if answer.speaker else _UNSURE
+    return found
+
+
+def _odds(probability: Floats) -> Floats:
+    return (probability + 1e-9) / (1 - probability + 1e-9)
+
+
+def _posterior(prior: Floats, ratios: Floats) -> Floats:
+    return np.asarray(prior * ratios / (prior * ratios + 1 - prior))
+
+
+def _chances(
+    scoring: Scoring, clustering: Clustering, turns: Sequence[Turn], heard: Statistics
+) -> Floats:
+    """(turns, speakers + 1) probabilities. The last is that of a new speaker."""
+    ratios = clustering.compare(
+        scoring.same_speaker,
+        Speakers(heard, np.array([turn.channels for turn in turns])),
+        np.array([turn.speaker for turn in turns]),
+        Statistics.stack([turn.counted for turn in turns]),
+        alone=0,
+    )
+    blocks = clustering.speakers.statistics.blocks
+    prior = np.r_[blocks / blocks.sum(), _NEW_SPEAKER_PRIOR]
+    return np.asarray(softmax(np.pad(ratios, ((0, 0), (0, 1))) + np.log(prior), axis=1))
+
+
+def _shared_frames(turns: Sequence[Turn], one: int, other: int) -> int:
+    talks = np.zeros((2, max(turn.end for turn in turns)), bool)
+    for turn in turns:
+        talks[[turn.speaker == one, turn.speaker == other], turn.start : turn.end] = True
+    return int(talks.all(axis=0).sum())

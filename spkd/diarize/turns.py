@@ -1,0 +1,93 @@
+"""From a recording's speakers to its turns, with overlap."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from spkd.diarize.chunk import Chunk
+from spkd.diarize.clustering import Clustering
+from spkd.diarize.scoring import Statistics, weighted_sums
+from spkd.diarize.segmentation import runs
+from spkd.diarize.speakers import NOBODY
+from spkd.dsp import Flags, Floats, Indices
+
+_ALONE_BELOW, _OVERLAP_ABOVE = 0.25, 0.4  # the chance of overlap
+# The second voice in overlap is most often the one that has just talked, or is about to.
+_NEARBY_WEIGHT, _NEARBY_FRAMES, _NEARBY_FLOOR = 1.3, 50, 0.02
+_SMOOTHING, _LONGEST_PAUSE, _SHORTEST_TURN = 20, 40, 25  # frames
+
+
+class Span(NamedTuple):
+    start: int  # in frames
+    end: int
+    channels: int
+
+
+@dataclass
+class Turn:
+    speaker: int  # NOBODY for a second voice that is never heard alone
+    start: int  # in frames
+    end: int
+    channels: int
+    statistics: Statistics  # of the speech in which this speaker is the main one
+    counted: Statistics  # the part of that which is in the speaker's own statistics
+    alone: list[Span]  # where it is surely this speaker, and nobody else
+
+    def extend(self, later: Turn) -> None:
+        self.end, self.channels = max(self.end, later.end), self.channels | later.channels
+        self.statistics += later.statistics
+        self.counted += later.counted
+        self.alone += later.alone
+
+
+def find_turns(clustering: Clustering) -> list[Turn]:
+    """In order of their starts."""
+    parts = [part for pair in clustering.by_chunk() for part in _parts(clustering, *pair)]
+    turns, latest = [], dict[int, Turn]()
+    for part in sorted(parts, key=lambda part: part.start):
+        if (turn := latest.get(part.speaker)) and part.start - turn.end < _LONGEST_PAUSE:
+            turn.extend(part)
+        else:
+            turns.append(part)
+            latest[part.speaker] = part
+    return [turn for turn in turns if turn.end - turn.start >= _SHORTEST_TURN]
+
+
+def _parts(clustering: Clustering, chunk: Chunk, labels: Indices) -> Iterator[Turn]:
+    """Each stretch of the chunk in which a speaker talks without a pause."""
+    by_voice = clustering.by_voice(chunk, labels, chunk.statistics)
+    voice = _smoothed(chunk.by_frame(by_voice))
+    activity = _smoothed(clustering.by_segmentation(chunk, by_voice))
+    first = (voice + activity).argmax(axis=0)
+    may_talk = clustering.speakers.channels & chunk.channels > 0
+    is_speech = chunk.segmentation.is_speech()
+    second = _second_speakers(first, is_speech, voice + activity, may_talk)
+    is_overlap = chunk.segmentation.overlap > _OVERLAP_ABOVE
+    is_alone = chunk.segmentation.overlap < _ALONE_BELOW
+    for speaker in np.union1d(first, second).tolist():
+        is_main, is_own = first == speaker, labels == speaker
+        is_sure = is_main & is_alone & chunk.by_frame(is_own)
+        for start, end in runs(is_speech & (is_main | (is_overlap & (second == speaker)))).tolist():
+            # A turn that lies wholly under another still needs a level.
+            weights = chunk.by_segment(np.maximum(is_main[start:end], 1e-3), start)
+            sums = weighted_sums(np.array([weights, weights * is_own]), chunk.statistics)
+            spans = runs(is_sure[start:end]) + (at := chunk.start + start)
+            alone = [Span(a, b, chunk.channels) for a, b in spans.tolist()]
+            yield Turn(speaker, at, chunk.start + end, chunk.channels, sums[0], sums[1], alone)
+
+
+def _second_speakers(first: Indices, is_speech: Flags, scores: Floats, may_talk: Flags) -> Indices:
+    """For each frame, who would talk besides the first speaker."""
+    if np.count_nonzero(may_talk) < 2:
+        return np.full_like(first, NOBODY)
+    is_first = np.arange(len(scores))[:, None] == first
+    nearby = gaussian_filter1d(is_first & is_speech, _NEARBY_FRAMES, output=np.float32)
+    scores = scores + _NEARBY_WEIGHT * np.log(nearby + _NEARBY_FLOOR)
+    return np.asarray(np.where(is_first, -np.inf, scores).argmax(axis=0))
+
+
+def _smoothed(scores: Floats) -> Floats:
+    return np.asarray(gaussian_filter1d(scores, _SMOOTHING, truncate=2))
