@@ -8,6 +8,8 @@ from pathlib import Path
 from spkd.model_files.cache import sha256_of
 from spkd_client.errors import SpkdError
 
+_LONGEST_WAIT_S = 24 * 3600
+
 
 @dataclass(frozen=True)
 class Pin:
@@ -40,8 +42,11 @@ def download(pin: Pin, folder: Path) -> Path:
     # Xet writes under the home folder, whatever `cache_dir` is, and the system's user has none.
     os.environ["HF_HUB_DISABLE_XET"] = "1"
     import huggingface_hub
+    from huggingface_hub import constants
 
     huggingface_hub.logging.set_verbosity(logging.ERROR)  # It logs a paragraph for every retry.
+    # Some mirrors have this set to decades, which overflows the HTTP library's wait for a socket.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT_S)
     try:
         # The file is public, so the user's token is not sent. The library draws the progress bar.
         path = huggingface_hub.hf_hub_download(

@@ -61,6 +61,7 @@ def hub():
         server.env = {k: v for k, v in os.environ.items() if not k.startswith("HF_")} | {
             "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
             "HOME": os.devnull,  # as for the system's user, nothing can be written there
+            "HF_HUB_ETAG_TIMEOUT": "1500000000",  # as behind some mirrors
             "HF_TOKEN": "hf_made_up",
             "no_proxy": "127.0.0.1",
         }
