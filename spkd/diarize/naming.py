@@ -16,6 +16,7 @@ from spkd.tracking import Answer
 _UNSURE = Answer("listening", confidence=0.0)
 _NEW_SPEAKER_PRIOR = 0.05  # that a turn is from someone for whom clustering found no place
 _DOUBTED_BLOCKS = 5  # keeps a speaker with little speech from vouching for much
+_HELD_ODDS = 2.5  # A name that the whole turn has won is kept on odds this many times lower.
 _MOST_SHARED_FRAMES = 100  # Two speakers who talk at once for longer are not one person.
 
 
@@ -55,11 +56,28 @@ def name_turns(
         prior = chances[own, speaker] * purity
         ratios = _odds(members[own, member]) / _odds(scoring.prior)[member]
         chance = np.maximum(_posterior(prior, ratios), members[own, member])
-        pooled = np.outer(chance, np.eye(members.shape[1])[member]).astype(np.float32)
-        pooled[:, -1] = 1 - chance
-        for turn, answer in zip(own, scoring.answers(pooled, heard[own]), strict=True):
-            found[turn] = answer if answer.speaker else _UNSURE
+        for turn, answer in zip(own, _answers(scoring, member, chance, heard[own]), strict=True):
+            is_sure = answer.speaker and _holds_throughout(scoring, member, turns[turn])
+            found[turn] = answer if is_sure else _UNSURE
     return found
+
+
+def _holds_throughout(scoring: Scoring, member: int, turn: Turn) -> bool:
+    """A long turn can hide a change of speaker, and a mixture can pass where neither would."""
+    parts = turn.utterances()
+    if len(parts.rows) == 1:
+        return True
+    mean = np.average(scoring.members(parts)[:, member].astype(float), weights=parts.blocks)
+    chance = _posterior(np.array([mean]), np.array([_HELD_ODDS]))
+    [answer] = _answers(scoring, member, chance, parts[[parts.blocks.argmax()]])
+    return bool(answer.speaker)
+
+
+def _answers(scoring: Scoring, member: int, chance: Floats, heard: Statistics) -> Sequence[Answer]:
+    """For speech that is that member's with this chance, and otherwise a stranger's."""
+    members = np.zeros((len(chance), len(scoring.prior)), np.float32)
+    members[:, member], members[:, -1] = chance, 1 - chance
+    return scoring.answers(members, heard)
 
 
 def _odds(probability: Floats) -> Floats:

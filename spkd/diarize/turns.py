@@ -1,6 +1,6 @@
 """From a recording's speakers to its turns, with overlap."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,15 +9,16 @@ from scipy.ndimage import gaussian_filter1d
 
 from spkd.diarize.chunk import Chunk
 from spkd.diarize.clustering import Clustering
-from spkd.diarize.scoring import Statistics, weighted_sums
+from spkd.diarize.scoring import Statistics, concatenate, weighted_sums
 from spkd.diarize.segmentation import runs
 from spkd.diarize.speakers import NOBODY
-from spkd.dsp import Flags, Floats, Indices
+from spkd.dsp import FRAME_S, Flags, Floats, Indices
 
 _ALONE_BELOW, _OVERLAP_ABOVE = 0.25, 0.4  # the chance of overlap
 # The second voice in overlap is most often the one that has just talked, or is about to.
 _NEARBY_WEIGHT, _NEARBY_FRAMES, _NEARBY_FLOOR = 1.3, 50, 0.02
 _SMOOTHING, _LONGEST_PAUSE, _SHORTEST_TURN = 20, 40, 25  # frames
+_UTTERANCE_BLOCKS = 25
 
 
 class Span(NamedTuple):
@@ -26,21 +27,36 @@ class Span(NamedTuple):
     channels: int
 
 
+def total_s(spans: Iterable[Span]) -> float:
+    return sum(span.end - span.start for span in spans) * FRAME_S
+
+
 @dataclass
 class Turn:
     speaker: int  # NOBODY for a second voice that is never heard alone
     start: int  # in frames
     end: int
     channels: int
-    statistics: Statistics  # of the speech in which this speaker is the main one
+    segments: list[Statistics]  # in batches, weighted by how far this speaker is the main one
+    statistics: Statistics  # their sum
     counted: Statistics  # the part of that which is in the speaker's own statistics
     alone: list[Span]  # where it is surely this speaker, and nobody else
 
     def extend(self, later: Turn) -> None:
         self.end, self.channels = max(self.end, later.end), self.channels | later.channels
+        self.segments += later.segments
         self.statistics += later.statistics
         self.counted += later.counted
         self.alone += later.alone
+
+    def utterances(self) -> Statistics:
+        """The turn in even parts, each too short to hide much of another voice."""
+        segments = concatenate(self.segments)
+        ends = segments.blocks.cumsum()
+        count = max(1, round(ends[-1] / _UTTERANCE_BLOCKS))
+        parts = (ends - segments.blocks / 2) * count // (ends[-1] + 1e-3)
+        firsts = np.flatnonzero(np.diff(parts, prepend=-1))
+        return Statistics(np.add.reduceat(segments.rows, firsts), segments.dimensions)
 
 
 def find_turns(clustering: Clustering) -> list[Turn]:
@@ -76,7 +92,11 @@ def _parts(clustering: Clustering, chunk: Chunk, labels: Indices) -> Iterator[Tu
             sums = weighted_sums(np.array([weights, weights * is_own]), chunk.statistics)
             spans = runs(is_sure[start:end]) + (at := chunk.start + start)
             alone = [Span(a, b, chunk.channels) for a, b in spans.tolist()]
-            yield Turn(speaker, at, chunk.start + end, chunk.channels, sums[0], sums[1], alone)
+            # One that lies between the segments keeps an empty one.
+            segments = chunk.statistics[held := np.union1d(weights.nonzero(), weights.argmax())]
+            segments.rows *= weights[held, None]
+            stop = chunk.start + end
+            yield Turn(speaker, at, stop, chunk.channels, [segments], sums[0], sums[1], alone)
 
 
 def _second_speakers(first: Indices, is_speech: Flags, scores: Floats, may_talk: Flags) -> Indices:
