@@ -80,6 +80,11 @@ def diarize(
         if words and turn_format != "summary":
             use_utf_8()
             print(words.with_speakers(turns, "json" if as_json else turn_format), end="")
+            if turns and (unheard := words.unheard(turns)) > len(words.cues) / 4:
+                remark(
+                    f"Nobody talks during {unheard} of the {len(words.cues)} cues in {transcript}; "
+                    "check that it is this recording's."
+                )
         else:
             _print_turns(turns, as_json, turn_format)
         hints = list(_naming_hints(results, speakers, channel, engine))
@@ -117,10 +122,12 @@ def _naming_hints(
     engine: str | None,
 ) -> Iterator[str]:
     """For each guest, where to hear them, and the command that names them."""
-    places: dict[str, tuple[int, Path, float]] = {}
+    from spkd.diarize.turns import total_s
+
+    places: dict[str, tuple[float, Path, float]] = {}
     for path, result in results:
         for label, time in result.guests().items():
-            amount = sum(span.end - span.start for span in result.alone[label])
+            amount = total_s(result.alone[label])
             if time is not None and amount > places.get(label, [0])[0]:
                 places[label] = amount, path, time
     # With other options, `enroll` could find other speakers than these.

@@ -41,6 +41,11 @@ class Transcript(ABC):
         write_turns(cues, format, out := StringIO(), has_text=True)
         return out.getvalue()
 
+    def unheard(self, turns: Sequence[Fields]) -> int:
+        """The number of cues at whose time nobody talks."""
+        timeline = Timeline(turns)
+        return sum(not timeline.speaker_of(cue.start, cue.end) for cue in self.cues)
+
     def _attributed(self, timeline: Timeline) -> list[tuple[Cue, Fields | None]]:
         """Each cue, with a turn of its speaker."""
         return [(cue, timeline.speaker_of(cue.start, cue.end)) for cue in self.cues]
