@@ -10,6 +10,7 @@ from spkd.diarize.naming import name_speakers, name_turns
 from spkd.diarize.result import Diarization
 from spkd.diarize.scoring import Scoring, Statistics
 from spkd.diarize.segmentation import SegmentationModel
+from spkd.diarize.selection import agreeing_spans
 from spkd.diarize.similarity import ONE_PERSON_ABOVE, Similarity
 from spkd.diarize.sources import Source
 from spkd.diarize.speakers import NOBODY
@@ -26,18 +27,33 @@ class Diarizer:
     def __init__(self, recogniser: Recogniser, model: SegmentationModel | None) -> None:
         self.recogniser, self.model = recogniser, model
         self._scoring = Scoring(recogniser)
+        self._similarity = Similarity.of(recogniser.engine)
         self._people: list[Statistics] = []  # all who have been heard so far, enrolled or not
 
     def diarize(
         self, sources: Iterable[Source], stream: str, speakers: int | None = None
     ) -> Diarization:
         """`speakers` is their number, if it is known."""
-        if speakers is not None and not 1 <= speakers <= MOST_SPEAKERS:
+        return self._diarize(self._chunks(sources, speakers), stream, speakers)
+
+    def spans_at(
+        self, sources: Iterable[Source], time: float, speakers: int | None = None
+    ) -> tuple[list[Span], list[Span]]:
+        """Where whoever talks at that time surely talks alone, and where their label does."""
+        chunks = self._chunks(sources, speakers)
+        result = self._diarize(chunks, "", speakers)
+        alone = result.alone[result.speaker_at(time)]
+        return agreeing_spans(self._scoring, self._similarity, chunks, alone, time), alone
+
+    def _chunks(self, sources: Iterable[Source], speakers: int | None) -> list[Chunk]:
+        if speakers is not None and not 1 <= speakers <= MOST_SPEAKERS:  # before the long part
             raise SpkdError(f"the number of speakers must be from 1 to {MOST_SPEAKERS}")
-        chunks = [c for source in sources if (c := Chunk.of(source, self._scoring, self.model))]
+        return [c for source in sources if (c := Chunk.of(source, self._scoring, self.model))]
+
+    def _diarize(self, chunks: Sequence[Chunk], stream: str, speakers: int | None) -> Diarization:
         if not chunks:
             return Diarization(stream, [], {})
-        clustering = Clustering(chunks, Similarity.of(self.recogniser.engine), speakers)
+        clustering = Clustering(chunks, self._similarity, speakers)
         # If the number of speakers is given, there is nobody else.
         turns = [t for t in find_turns(clustering) if not (speakers and t.speaker == NOBODY)]
         return self._named(stream, clustering, turns) if turns else Diarization(stream, [], {})

@@ -2,21 +2,16 @@
 
 import math
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
-from spkd.diarize.sources import Source
 from spkd.diarize.transcripts import read_transcript
 from spkd.diarize.turns import Span
-from spkd.dsp import FRAME_S, HOP, Floats
+from spkd.dsp import FRAME_S
 from spkd_client.errors import SpkdError
 from spkd_client.messages import Fields
 
 _SLACK_S = 1.0  # A player shows whole seconds, so a time may miss the speech by this much.
-_FADE = 2 * HOP  # samples at each cut, so that it does not click
 
 
 @dataclass(frozen=True)
@@ -43,19 +38,6 @@ class Diarization:
                 return label
             raise SpkdError("it is unclear who talks at that time; choose a longer turn")
         raise SpkdError("nobody talks at that time; `spkd diarize` shows when they do")
-
-    def speech_of(self, label: str, sources: Iterable[Source], most: int) -> Floats:
-        """Up to `most` samples of what they say alone, from a second reading of the recording."""
-        parts = [np.zeros(0, np.float32)]
-        for source in sources:
-            for start, end, channels in self.alone[label]:
-                if channels == source.channels and start >= source.start:
-                    part = source.samples[(start - source.start) * HOP : (end - source.start) * HOP]
-                    ramp = np.arange(len(part), dtype=np.float32) / _FADE
-                    parts.append(part * np.minimum(ramp, ramp[::-1]).clip(max=1))
-            if sum(map(len, parts)) >= most:
-                break
-        return np.concatenate(parts)[:most]
 
     def _talking(self, time: float, slack: float = 0) -> set[str | None]:
         turns = (turn for turn in self.turns if turn["start"] - slack <= time < turn["end"] + slack)

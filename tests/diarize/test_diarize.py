@@ -14,8 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spkd import Voices, demo
-from spkd.diarize.sources import split_channels
-from spkd.dsp import RATE
+from spkd.diarize.sources import read_sources, split_channels
+from spkd.dsp import FRAME_S, RATE
 from tests.clips import sentences, talk, write
 from tests.command import finish, run, start
 from tests.recordings import encode
@@ -180,6 +180,30 @@ def test_a_stranger_who_shares_a_members_cluster_does_not_get_the_name(models, t
     truth = meeting(path := tmp_path / "meeting.wav", ("John", "John", "Cori") * 2)
     [result] = Voices().diarize(path, speakers=1)
     assert heard(result.turns, truth) == ["John", "John", None] * 2
+
+    Voices().forget("John")
+    sure, _ = Voices().diarizer().spans_at(read_sources(path), truth[2][0] + 1, speakers=1)
+    middles = [(span.start + span.end) / 2 * FRAME_S for span in sure]
+    assert {who for a, b, who in truth for time in middles if a < time < b} == {"Cori"}
+
+
+def test_enrolling_one_of_two_who_share_a_label_leaves_out_the_other(home, tmp_path):
+    truth = meeting(path := tmp_path / "meeting.wav", ("Cori", "John") * 2)
+    enrolment = Voices().enroll_at("John", path, truth[1][0] + 1, speakers=1)
+    assert any("left out" in advice for advice in enrolment.advice)
+    assert enrolment.added_s < sum(end - start for start, end, _ in truth[1::2])
+
+
+def test_a_long_turn_is_not_named_for_the_half_that_is_a_members(diarizer):
+    said = np.concatenate([sentences(v)[0][RATE // 4 : -RATE // 4] for v in ("John", "Linda")])
+    [turn] = diarizer.diarize(split_channels(said[:, None]), "mix", 1).turns
+    assert turn["speaker"] is None
+
+
+def test_another_recordings_transcript_is_noticed(home, tmp_path):
+    (path := tmp_path / "late.srt").write_text("1\n00:10:00,000 --> 00:10:02,000\nHello\n")
+    done = run("diarize", demo.sentences("John")[0], "--transcript", path)
+    assert "Nobody talks during 1 of the 1 cues" in done.err and "\nHello" in done.out
 
 
 def test_a_stranger_gets_no_name_and_the_missing_models_are_mentioned_once(enrolled, tmp_path):
