@@ -57,7 +57,7 @@ def name_turns(
         ratios = _odds(members[own, member]) / _odds(scoring.prior)[member]
         chance = np.maximum(_posterior(prior, ratios), members[own, member])
         for turn, answer in zip(own, _answers(scoring, member, chance, heard[own]), strict=True):
-            is_sure = answer.speaker and _holds_throughout(scoring, member, turns[turn])
+            is_sure = answer.speaker and _holds_throughout(scoring, member, turns[int(turn)])
             found[turn] = answer if is_sure else _UNSURE
     return found
 
@@ -68,7 +68,7 @@ def _holds_throughout(scoring: Scoring, member: int, turn: Turn) -> bool:
     if len(parts.rows) == 1:
         return True
     mean = np.average(scoring.members(parts)[:, member].astype(float), weights=parts.blocks)
-    chance = _posterior(np.array([mean]), np.array([_HELD_ODDS]))
+    chance = _posterior(np.array([mean]), np.array([_HELD_ODDS], np.float32))
     [answer] = _answers(scoring, member, chance, parts[[parts.blocks.argmax()]])
     return bool(answer.speaker)
 
