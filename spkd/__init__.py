@@ -7,10 +7,28 @@ from typing import TYPE_CHECKING
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
-__all__ = ["Answer", "Enrolment", "Pipeline", "Recogniser", "Speaker", "SpkdError", "Voices"]
+__all__ = [
+    "Answer",
+    "Enrolment",
+    "Pipeline",
+    "Recogniser",
+    "Speaker",
+    "SpkdError",
+    "Verification",
+    "Voices",
+]
 
 if TYPE_CHECKING:
-    from spkd.api import Answer, Enrolment, Pipeline, Recogniser, Speaker, SpkdError, Voices
+    from spkd.api import (
+        Answer,
+        Enrolment,
+        Pipeline,
+        Recogniser,
+        Speaker,
+        SpkdError,
+        Verification,
+        Voices,
+    )
 else:
 
     def __getattr__(name):

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from spkd.dsp import RATE
 from spkd.offline.batch import FileBatch
+from spkd.offline.verification import Verification
 from spkd.settings import Settings, check_options, load_settings
 from spkd.tracking import Answer, Pipeline, Recogniser
 from spkd.voices.archive import read_archive, write_archive
@@ -35,7 +36,16 @@ if TYPE_CHECKING:  # These take a while to import, and most commands need neithe
     from spkd.diarize.diarizer import Diarizer
     from spkd.diarize.result import Diarization
 
-__all__ = ["Answer", "Enrolment", "Pipeline", "Recogniser", "Speaker", "SpkdError", "Voices"]
+__all__ = [
+    "Answer",
+    "Enrolment",
+    "Pipeline",
+    "Recogniser",
+    "Speaker",
+    "SpkdError",
+    "Verification",
+    "Voices",
+]
 
 StrPath = str | os.PathLike[str]
 
@@ -185,9 +195,14 @@ class Voices:
         enrolled = {speaker.name: speaker for speaker in roster.speakers()}
         return [enrolled[profile.name] for profile in plan.profiles if profile.name in enrolled]
 
-    def recogniser(self, progress: Progress | None = None) -> Recogniser:
-        """The voices as they are now, for a Pipeline. `progress` counts rebuilt voiceprints."""
-        return self.roster().recogniser(progress)
+    def recogniser(self, progress: Progress | None = None, only: str | None = None) -> Recogniser:
+        """The voices as they are now, or `only` that one. `progress` counts rebuilt voiceprints."""
+        return self.roster().recogniser(progress, only)
+
+    def verify(self, name: str, *paths: StrPath, channel: int | None = None) -> list[Verification]:
+        """Whether each file is this person. It is no lock: a recording of them passes too."""
+        batch = FileBatch([Path(path) for path in paths], channel)
+        return [result for _, result in batch.verify(self.recogniser(only=name))]
 
     def identify(self, *paths: StrPath, channel: int | None = None) -> list[Answer]:
         """Who speaks in each file."""

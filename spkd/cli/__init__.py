@@ -11,6 +11,7 @@ COMMANDS = {
     "enroll": "spkd.cli.enroll",
     "speakers": "spkd.cli.speakers",
     "identify": "spkd.cli.identify",
+    "verify": "spkd.cli.verify",
     "label": "spkd.cli.label",
     "diarize": "spkd.cli.diarize",
     "model": "spkd.cli.model",

@@ -85,9 +85,9 @@ def completions(names: Iterable[str], typed: str) -> list[str]:
     return [name for name in plain if name_key(name).startswith(name_key(typed))]
 
 
-def ready_recogniser(voices: Voices) -> Recogniser:
+def ready_recogniser(voices: Voices, only: str | None = None) -> Recogniser:
     with progress_bar("Building voiceprints") as progress:
-        return voices.recogniser(progress)
+        return voices.recogniser(progress, only)
 
 
 @contextmanager
@@ -109,10 +109,10 @@ def reporting_batch(files: tuple[Path, ...], channel: int | None) -> Iterator[Fi
 
 @contextmanager
 def file_batch(
-    files: tuple[Path, ...], channel: int | None, engine: str | None
+    files: tuple[Path, ...], channel: int | None, engine: str | None, only: str | None = None
 ) -> Iterator[tuple[FileBatch, Recogniser]]:
     """A reporting batch with its recogniser, and afterwards advice on why nobody was named."""
-    recogniser = ready_recogniser(open_voices(engine))
+    recogniser = ready_recogniser(open_voices(engine), only)
     with reporting_batch(files, channel) as batch:
         yield batch, recogniser
     remark_on_engine(recogniser)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import av
 
 from spkd.dsp import FRAME_S
+from spkd.offline.verification import Verification
 from spkd.stamper import Stamper
 from spkd.tracking import Answer, Pipeline, Recogniser, Stream
 from spkd_client import limits, wire
@@ -53,6 +54,11 @@ class FileBatch:
                 if answer := waiting.pop(due):
                     yield self.paths[due], answer
                 due += 1
+
+    def verify(self, recogniser: Recogniser) -> Iterator[tuple[Path, Verification]]:
+        """Whether each file is the one person whom the recogniser knows."""
+        [name] = recogniser.names
+        return ((path, Verification.of(name, answer)) for path, answer in self.identify(recogniser))
 
     def label(self, recogniser: Recogniser) -> Iterator[Fields]:
         """The events that a daemon would publish if each file were a stream."""

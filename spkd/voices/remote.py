@@ -42,10 +42,11 @@ class RemoteRoster:
     def addition(self, name: str, index: int) -> Addition:
         return self._call(Addition, "addition", name=name, index=index)
 
-    def recogniser(self, progress: Progress | None = None) -> Recogniser:
+    def recogniser(self, progress: Progress | None = None, only: str | None = None) -> Recogniser:
         """Built in memory, so that no copy of a voice is left when it is forgotten."""
         settings = self._settings()
-        engine, speakers, voices = engine_for(settings), self.speakers(), list[Voice]()
+        speakers = self.speakers() if only is None else [self.speaker(only)]
+        engine, voices = engine_for(settings), list[Voice]()
         for speaker in speakers:
             if progress:
                 progress(len(voices), len(speakers))

@@ -62,7 +62,9 @@ class Roster:
                 raise SpkdError(f"{name} has no addition {index}; list the speakers again")
             return store.addition(store.addition_ids(name)[index])
 
-    def recogniser(self, progress: Progress | None = None) -> Recogniser:
+    def recogniser(self, progress: Progress | None = None, only: str | None = None) -> Recogniser:
+        if only is not None:
+            return load_recogniser(self._settings(), progress, only=only)
         self._recogniser = load_recogniser(self._settings(), progress)
         self._changes_since_loading = 0
         return self._recogniser

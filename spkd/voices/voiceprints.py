@@ -18,16 +18,19 @@ Progress = Callable[[int, int], None]  # done, total
 
 
 def load_recogniser(
-    settings: Settings, progress: Progress | None = None, engine: Engine | None = None
+    settings: Settings,
+    progress: Progress | None = None,
+    engine: Engine | None = None,
+    only: str | None = None,
 ) -> Recogniser:
-    """Everyone who is enrolled now. `progress` counts only the voiceprints that must be built.
+    """Everyone who is enrolled now, or `only` one. `progress` counts the voiceprints to build.
 
     An `engine` that is loaded already is used in place of the model's file.
     """
     upgrade_model_link(settings.home)
     engine = engine or engine_for(settings)
     with open_store(settings.home) as store:
-        speakers = store.speakers()
+        speakers = store.speakers() if only is None else [store.speaker(only)]
         voiceprints = store.voiceprints(engine.identity)
     missing = [speaker for speaker in speakers if speaker.id not in voiceprints]
     for done, speaker in enumerate(missing):
@@ -35,7 +38,7 @@ def load_recogniser(
             progress(done, len(missing))
         voiceprint = _build_voiceprint(settings.home, engine, speaker)
         if voiceprint is None:
-            return load_recogniser(settings, progress, engine)
+            return load_recogniser(settings, progress, engine, only)
         voiceprints[speaker.id] = voiceprint
     return recogniser_of(_voices(speakers, voiceprints), settings, engine)
 
