@@ -5,13 +5,12 @@ import errno
 import os
 import signal
 from collections.abc import Callable, Coroutine, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from spkd_client.aio import Subscriber
 from spkd_client.errors import SpkdError
 from spkd_client.messages import Fields
-from spkd_client.subscriber import Subscriber
 
 _QUIET_S = 0.25
 _PORT_FAULTS = (errno.EADDRINUSE, errno.EACCES)
@@ -47,14 +46,11 @@ async def forward_events(
     subscriber: Subscriber, on_event: Callable[[Fields], object], on_absence: Callable[[], object]
 ) -> None:
     """Pass on each event. While the daemon is away, call `on_absence` several times a second."""
-    # Leaving this block waits for the thread, so the subscriber is safe to close afterwards.
-    with ThreadPoolExecutor(1, "events") as thread:
-        while True:
-            event = await asyncio.wrap_future(thread.submit(subscriber.receive, _QUIET_S))
-            if event:
-                on_event(event)
-            elif not subscriber.connected:
-                on_absence()
+    while True:
+        if event := await subscriber.receive(_QUIET_S):
+            on_event(event)
+        elif not subscriber.connected:
+            on_absence()
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from spkd_client.home import Home
 from spkd_client.link import CredentialsLike, Link, Notify
 from spkd_client.messages import Fields
 
+EVENT_TYPES = ("decision", "turn", "stream", "status")
 # The daemon's status comes every 2 s, so this much quiet means that the link is dead.
 _QUIET_S = 7.0
 
@@ -22,7 +23,7 @@ class Subscriber:
 
     def __init__(
         self,
-        types: Iterable[str] = ("decision", "turn", "stream", "status"),
+        types: Iterable[str] = EVENT_TYPES,
         streams: Iterable[str] = (),
         *,
         credentials: CredentialsLike | None = None,

@@ -6,10 +6,10 @@ from spkd.aio import forward_events, race
 from spkd.bridges import discovery
 from spkd.bridges.broker import Broker, BrokerOptions
 from spkd.bridges.discovery import Topics, payload_of, sensor, timestamp
+from spkd_client.aio import Subscriber
 from spkd_client.labels import is_judged, speaker_label
 from spkd_client.link import CredentialsLike, Notify
 from spkd_client.messages import Fields
-from spkd_client.subscriber import Subscriber
 
 # Devices stay in Home Assistant for good, so a sender that makes up names must not add thousands.
 MAX_DEVICES = 256
@@ -144,6 +144,6 @@ async def bridge_mqtt(
     notify: Notify,
 ) -> None:
     broker = Broker(options, f"{topics.prefix}/availability", notify)
-    with Subscriber(streams=streams, credentials=credentials, notify=notify) as subscriber:
+    async with Subscriber(streams=streams, credentials=credentials, notify=notify) as subscriber:
         entities = Entities(broker, topics, streams, notify)
         await race(broker.run(), forward_events(subscriber, entities.add, entities.lose_daemon))

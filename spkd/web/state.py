@@ -8,10 +8,10 @@ from collections import Counter
 from spkd.aio import forward_events, race
 from spkd.web.async_control import call_promptly
 from spkd.web.history import WINDOW_S, History
+from spkd_client.aio import Subscriber
 from spkd_client.errors import SpkdError
 from spkd_client.labels import speaker_label
 from spkd_client.messages import Fields
-from spkd_client.subscriber import Subscriber
 from spkd_client.talk_time import SpeakerKey
 
 REFRESH_S = 0.15
@@ -33,7 +33,7 @@ class DashboardState:
         self._colours: dict[str, int] = {}  # by speaker id
 
     async def run(self) -> None:
-        with Subscriber() as subscriber:
+        async with Subscriber() as subscriber:
             events = forward_events(subscriber, self.history.add, self.history.disconnect)
             await race(events, self._poll())
 
