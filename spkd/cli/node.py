@@ -31,6 +31,7 @@ def node() -> None:
         "spkd node add kitchen                  writes kitchen.key",
         "spkd node add tablet --only listen",
         "spkd node add hall --only send --stream hall-left --stream hall-right",
+        "spkd node add pbx --stream 'call-*'    sends and hears only those",
     )
 )
 @click.argument("name")
@@ -42,16 +43,32 @@ def node() -> None:
     "streams",
     metavar="STREAM",
     multiple=True,
-    help="A name that it may send under, in place of NAME; may be repeated.",
+    help="A name or a pattern that it may send under, in place of NAME; may be repeated.",
+)
+@click.option(
+    "--listen-to",
+    metavar="STREAM",
+    multiple=True,
+    help="A name or a pattern that it may hear, in place of all streams; may be repeated.",
 )
 @click.option("--address", metavar="HOST[:PORT]", help="Where the node will find this machine.")
 @click.option("--output", "-o", type=NEW_FILE, help="The file to write, in place of NAME.key.")
 def add(
-    name: str, only: str | None, streams: tuple[str, ...], address: str | None, output: Path | None
+    name: str,
+    only: str | None,
+    streams: tuple[str, ...],
+    listen_to: tuple[str, ...],
+    address: str | None,
+    output: Path | None,
 ) -> None:
-    """Make a key, in a credentials file for `push` and `listen`."""
-    if only == "listen" and streams:
-        raise click.UsageError("A key that only listens has no --stream")
+    """Make a key, in a credentials file for `push` and `listen`.
+
+    If a --stream is a pattern, or the key only listens, it hears just its streams by default.
+    """
+    if only == "send" and listen_to:
+        raise click.UsageError("A key that only sends has no --listen-to")
+    is_confined = only == "listen" or (not only and any(each.endswith("*") for each in streams))
+    heard = list(listen_to or (streams if is_confined else ()))
     names = [] if only == "listen" else list(dict.fromkeys(streams or [name]))
     for each in (name, *names):
         check_stream_name(each)
@@ -59,7 +76,7 @@ def add(
     control = Control()
     was_running = control.is_running()
     with _reserved(path, size=4096 + len(msgspec.json.encode(names))) as file:
-        credentials = _add(control, name, names, only != "send", address)
+        credentials = _add(control, name, names, only != "send", heard, address)
         try:
             file.write(credentials.encode())
             file.truncate()
@@ -74,7 +91,8 @@ def add(
     say("On the node, with `spkd` in place of `spkd-client` if that is what it has:")
     option = f"--credentials {shlex.quote(path.name)}"
     if names:
-        say(f"  spkd-client push {option} --stream {shlex.quote(names[0])} --mic")
+        example = names[0].replace("*", "1")
+        say(f"  spkd-client push {option} --stream {shlex.quote(example)} --mic")
     if credentials.listen:
         say(f"  spkd-client listen {option}")
     if not control.is_running() or not control.status()["listen"]:
@@ -98,7 +116,8 @@ def list_(as_json: bool) -> None:
             echo_json(each)
             continue
         rights = [f"sends as {', '.join(each['streams'])}"] * bool(each["streams"])
-        rights += ["listens"] * each["listen"]
+        heard = ", ".join(each.get("listen_to", ()))
+        rights += [f"listens to {heard}" if heard else "listens"] * each["listen"]
         added = time.strftime("%Y-%m-%d", time.localtime(each["added"]))
         say(f"{each['name']:{width}}  added {added}  {'; '.join(rights)}")
     if not nodes:
@@ -135,16 +154,28 @@ def _reserved(path: Path, size: int) -> Iterator[IO[bytes]]:
 
 
 def _add(
-    control: Control, name: str, streams: list[str], listen: bool, address: str | None
+    control: Control,
+    name: str,
+    streams: list[str],
+    listen: bool,
+    listen_to: list[str],
+    address: str | None,
 ) -> Credentials:
     from spkd.daemon.keys import Keyring, address_for_nodes
     from spkd.settings import load_settings
 
     if control.is_running():
-        made = control.call("add_node", name=name, streams=streams, listen=listen, address=address)
+        made = control.call(
+            "add_node",
+            name=name,
+            streams=streams,
+            listen=listen,
+            listen_to=listen_to,
+            address=address,
+        )
         return msgspec.convert(made, Credentials)
     where = address_for_nodes(address, load_settings(control.home).listen)
-    return Keyring(control.home).add(name, streams, listen, where)
+    return Keyring(control.home).add(name, streams, listen, where, listen_to)
 
 
 def _revoke(control: Control, name: str) -> None:

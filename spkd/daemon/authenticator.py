@@ -38,10 +38,16 @@ class Authenticator:
 
     def node_of(self, frame: zmq.Frame) -> Node:
         """The sender. Checked for every message, since its key may have been revoked meanwhile."""
-        node = self.keys.nodes.get(frame.get("User-Id"))  # type: ignore[arg-type]
+        node = self.find_node(frame)
         if node is None:
             raise Refusal("unauthorized", "this key is revoked: get another with `spkd node add`")
         return node
+
+    def find_node(self, frame: zmq.Frame) -> Node | None:
+        try:
+            return self.keys.nodes.get(frame.get("User-Id"))  # type: ignore[arg-type]
+        except zmq.ZMQError:  # ZeroMQ made this message itself.
+            return None
 
     def _answer(self) -> None:
         socket = self._zap.socket

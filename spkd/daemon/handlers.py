@@ -90,9 +90,11 @@ async def handle(app: Application, request: requests.Request, caller: Caller) ->
 
         case requests.Nodes():
             return await asyncio.to_thread(keyring.nodes)
-        case requests.AddNode(name, streams, listen, given):
+        case requests.AddNode(name, streams, listen, given, listen_to):
             address = address_for_nodes(given, app.settings.listen)
-            credentials = await asyncio.to_thread(keyring.add, name, streams, listen, address)
+            credentials = await asyncio.to_thread(
+                keyring.add, name, streams, listen, address, listen_to
+            )
             app.refresh_keys()
             log.info("node added", node=name, streams=streams, listen=listen)
             return credentials

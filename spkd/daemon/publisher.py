@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import zmq
 
+from spkd.daemon.audience import Audience
 from spkd.daemon.run import Run
 from spkd.daemon.watched_socket import Options, WatchedSocket
 from spkd.stamper import Stamper
@@ -27,7 +28,9 @@ _MORE = int(zmq.SNDMORE)
 
 
 class Publisher:
-    def __init__(self, sockets: Sequence[WatchedSocket], status: Callable[[], Status]) -> None:
+    def __init__(
+        self, sockets: Sequence[tuple[WatchedSocket, Audience | None]], status: Callable[[], Status]
+    ) -> None:
         self._sockets = sockets
         self._status = status
         self._stamper = Stamper()
@@ -46,10 +49,13 @@ class Publisher:
 
     def publish_status(self) -> None:
         self._status_due = time.monotonic() + _STATUS_S
-        self._send(_STATUS_TOPIC, as_fields(self._status()))
+        status = self._stamper.stamp(as_fields(self._status()))
+        for each, audience in self._sockets:
+            for topic, view in audience.statuses(status) if audience else [(_STATUS_TOPIC, status)]:
+                each.socket.send_multipart((topic, wire.encode(view)))
 
     def watch(self) -> None:
-        for each in self._sockets:
+        for each, _ in self._sockets:
             each.watch()
 
     def send_due(self, now: float) -> bool:
@@ -66,11 +72,13 @@ class Publisher:
 
     def _read_subscriptions(self) -> bool:
         more = False
-        for each in self._sockets:
+        for each, audience in self._sockets:
             for _ in range(_MAX_SUBSCRIPTIONS):
                 if not each.has_message():
                     break
-                change = each.socket.recv()
+                change = (frame := each.socket.recv(copy=False)).bytes
+                if audience:
+                    audience.grant(frame)
                 if change.startswith(b"\1"):
                     self._subscribed.add(
                         change[1:] if len(self._subscribed) < _MAX_SUBSCRIPTIONS else b""
@@ -88,6 +96,6 @@ class Publisher:
 
     def _send(self, topic: bytes, event: Fields, epoch: float | None = None) -> None:
         body = wire.encode(self._stamper.stamp(event, epoch))
-        for each in self._sockets:
+        for each, _ in self._sockets:
             each.socket.send(topic, _MORE)
             each.socket.send(body)

@@ -79,7 +79,7 @@ class Receiver:
             if isinstance(message, Ping):
                 self._reply(connection, _PONG)
                 return
-            if node and message.stream not in node.streams:
+            if node and message.stream not in node.sends_as:
                 allowed = ", ".join(f'"{name}"' for name in node.streams)
                 reason = f"this key sends only as {allowed}: use that name, or another key"
                 raise Refusal("forbidden", reason, message.stream)

@@ -8,6 +8,7 @@ from spkd.voices.records import Addition, Inventory, Profile, Recording
 from spkd_client.messages import Message
 
 Text = Annotated[str, msgspec.Meta(max_length=1024)]  # each use has a closer limit of its own
+Texts = Annotated[list[Text], msgspec.Meta(max_length=256)]
 
 
 class GetStatus(Message, tag="status"):
@@ -92,9 +93,10 @@ class Nodes(Message, tag="nodes"):
 
 class AddNode(Message, tag="add_node"):
     name: Text
-    streams: Annotated[list[Text], msgspec.Meta(max_length=256)]
+    streams: Texts
     listen: bool
     address: Text | None = None
+    listen_to: Texts = msgspec.field(default_factory=list)
 
 
 class RevokeNode(Message, tag="revoke_node"):

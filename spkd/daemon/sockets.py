@@ -9,6 +9,7 @@ import zmq
 
 from spkd.daemon import publisher, receiver
 from spkd.daemon.address import NODE_PORT, Address
+from spkd.daemon.audience import Audience
 from spkd.daemon.authenticator import AUDIO, EVENTS, Authenticator
 from spkd.daemon.endpoints import Listeners
 from spkd.daemon.keys import Keyring, Keys
@@ -45,7 +46,8 @@ class Sockets:
         self._context = cleanup.enter_context(zmq_context())
         audio = self._open(zmq.ROUTER, listeners["audio"], receiver.OPTIONS)
         self.audio: list[tuple[WatchedSocket, Authenticator | None]] = [(audio, None)]
-        self.events = [self._open(zmq.XPUB, listeners["events"], publisher.OPTIONS)]
+        events = self._open(zmq.XPUB, listeners["events"], publisher.OPTIONS)
+        self.events: list[tuple[WatchedSocket, Audience | None]] = [(events, None)]
         self.address = Address.parse(settings.listen, NODE_PORT) if settings.listen else None
         self._authenticator: Authenticator | None = None
         if self.address:
@@ -56,12 +58,12 @@ class Sockets:
         if self._authenticator is None:
             return
         former, self._authenticator.keys = self._authenticator.keys, keys
-        has_new_key = keys.secret_key != former.secret_key
-        if has_new_key:
+        if keys.secret_key != former.secret_key:
             self.audio[-1][0].reopen(_audio_options(self._authenticator))
         # A publisher cannot tell its subscribers apart, so all of them must shake hands again.
-        if has_new_key or _subscriber_keys(former) - _subscriber_keys(keys):
-            self.events[-1].reopen(_events_options(self._authenticator))
+        events, options = self.events[-1][0], _events_options(self._authenticator)
+        if options != events.options or _subscribers(former) - _subscribers(keys):
+            events.reopen(options)
         self._on_traffic()
 
     def _open_network(self, listeners: Listeners, keys: Keys) -> None:
@@ -70,7 +72,7 @@ class Sockets:
         audio = self._open(zmq.ROUTER, listeners["network audio"], _audio_options(authenticator))
         events = self._open(zmq.XPUB, listeners["network events"], _events_options(authenticator))
         self.audio.append((audio, authenticator))
-        self.events.append(events)
+        self.events.append((events, Audience(events, authenticator)))
 
     def _open(self, kind: int, listeners: list[socket.socket], options: Options) -> WatchedSocket:
         watched = WatchedSocket(self._context, kind, listeners, options, self._on_traffic)
@@ -83,8 +85,9 @@ def _audio_options(authenticator: Authenticator) -> Options:
 
 
 def _events_options(authenticator: Authenticator) -> Options:
-    return {**publisher.OPTIONS, **authenticator.options(EVENTS)}
+    is_manual = bool(authenticator.keys.limited_listeners())
+    return {**publisher.OPTIONS, **authenticator.options(EVENTS), zmq.XPUB_MANUAL: is_manual}
 
 
-def _subscriber_keys(keys: Keys) -> set[str]:
-    return {key for key, node in keys.nodes.items() if node.listen}
+def _subscribers(keys: Keys) -> set[tuple[str, ...]]:
+    return {(key, *node.listen_to) for key, node in keys.nodes.items() if node.listen}

@@ -57,6 +57,7 @@ class WatchedSocket:
         self.socket.close(linger_ms)
 
     def _open(self, options: Options) -> None:
+        self.options = options
         self.socket = self._context.socket(self._kind)
         for option, value in options.items():
             self.socket.set(option, value)

@@ -12,7 +12,7 @@ import zmq
 from harness.running import PATIENCE_S, SPKD, Daemon, Process, events_until, eventually, free_port
 from spkd.daemon.address import Address
 from spkd.daemon.authenticator import AUDIO, Authenticator
-from spkd.daemon.keys import Keyring
+from spkd.daemon.keys import Keyring, Node
 from spkd_client import Home, Refusal, Sender, SpkdError, Subscriber
 from spkd_client.credentials import Credentials
 from tests import clips
@@ -76,6 +76,44 @@ def test_a_key_does_only_what_it_was_made_for(daemon, pair):
     with Sender("tablet", credentials=listens) as sender, pytest.raises(Refusal, match="sending"):
         sender.wait(PATIENCE_S)
     eventually(lambda: {line["node"] for line in daemon.logs("key refused")} == {"hall", "tablet"})
+
+
+def test_a_pattern_limits_what_a_key_sends_and_what_reaches_it(daemon, pair):
+    def told(peer):
+        """The streams that it learns of, up to a status that lists some."""
+        streams, event = set(), {}
+        while not event.get("streams"):
+            event = peer.receive()
+            streams |= set(event.get("streams", [event.get("stream")]))
+        return streams
+
+    tablet, pbx = pair("tablet", "--only", "listen"), pair("pbx", "--stream", "call-*")
+    door = pair("door", "--listen-to", "call")
+    with (
+        with_key(tablet, zmq.SUB, subscribe=b"") as everything,
+        with_key(pbx, zmq.SUB, subscribe=b"") as calls,
+        with_key(door, zmq.SUB, subscribe=b"st") as one,
+        with_key(pbx) as sender,
+        Peer(daemon.home.audio) as local,
+    ):
+        assert {peer.receive()["type"] for peer in (everything, calls, one)} == {"status"}
+        assert local.refusals(audio("hall"), audio("call")) == []
+        assert sender.refusals(audio("call-1"), audio("pbx"), audio("call")) == ["forbidden"] * 2
+        assert told(everything) == {"hall", "call", "call-1"}
+        assert (told(calls), told(one)) == ({"call-1"}, {"call"})
+    with with_key(pbx, zmq.XSUB) as odd, Subscriber(credentials=pbx) as ordinary:
+        odd.send(b"not a subscription")
+        daemon.says("other than a subscription")
+        ordinary.wait(PATIENCE_S)
+    assert "sends as call-*; listens to call-*" in run("node", "list").out
+    for stream, reason in [("call-7", "belongs"), ("ca*", "belongs"), ("*-left", "at the end")]:
+        assert reason in run("node", "add", "other", "--stream", stream).refusal
+
+
+def test_a_star_in_a_key_of_the_first_release_is_no_pattern():
+    stored = '{"name": "a", "streams": ["a*"], "listen": true, "added": 0}'
+    node = msgspec.json.decode(stored, type=Node)
+    assert "a*" in node.sends_as and "ab" not in node.sends_as
 
 
 def test_a_key_cannot_continue_or_end_a_run_that_it_did_not_begin(daemon, pair):
