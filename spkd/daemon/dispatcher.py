@@ -61,8 +61,8 @@ class Dispatcher:
                 began = time.monotonic()
                 more = self._poll_sockets()
                 if self._backlog:
-                    await self._step(time.monotonic())
-                    if not more and not self._backlog:
+                    is_behind = await self._step(time.monotonic())
+                    if not more and not is_behind:
                         await self._gather(began)
                 elif more:
                     await asyncio.sleep(0)
@@ -111,8 +111,10 @@ class Dispatcher:
             throttled.tick(now)
         return self._publisher.send_due(now) or more
 
-    async def _step(self, now: float) -> None:
+    async def _step(self, now: float) -> bool:
+        """Say whether the batch left audio waiting. What comes meanwhile is the next one's."""
         batch = self._backlog.take(now)
+        is_behind = bool(self._backlog)
         started = time.monotonic()
         await self._work(self._worker.process, batch)
         done = time.monotonic()
@@ -120,6 +122,7 @@ class Dispatcher:
         for run, chunk in batch:
             if chunk:
                 run.lag_s = done - chunk.arrived
+        return is_behind
 
     async def _work[T](self, job: Callable[[T], StepOutput], argument: T) -> None:
         async with self._in_order:
