@@ -11,6 +11,8 @@ import psutil
 import soxr
 import zmq
 
+from harness.api import Api
+from harness.running import free_port
 from spkd.dsp import RATE
 from spkd.tracking import Pipeline
 from spkd_client import wire
@@ -34,25 +36,27 @@ class LoadResult:
         return self.p99_lag_s <= MOST_LAG_S and not self.dropped_s and self.same_names
 
 
-def load(workload, engine, streams, seconds=30, speakers=59, message_s=0.1, rate=RATE):
+def load(workload, engine, streams, seconds=30, speakers=59, message_s=0.1, rate=RATE, web=False):
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     talks = [
         soxr.resample(workload.talk(seconds, seed), RATE, rate)
         for seed in range(min(streams, _TALKS))
     ]
     talks = [(talk * 32767).astype("<i2") for talk in talks]
-    with workload.daemon(engine, speakers) as daemon, ExitStack() as stack:
+    options = ("--http", free_port()) if web else ()
+    with workload.daemon(engine, speakers, *options) as daemon, ExitStack() as stack:
         context = zmq.Context()
         context.max_sockets = streams + 8
         stack.callback(context.destroy, 0)
-        listener, *senders = map(context.socket, [zmq.SUB] + [zmq.DEALER] * streams)
+        listener = context.socket(zmq.SUB)
         listener.rcvhwm = 0
         listener.connect(daemon.home.events)
         listener.subscribe(wire.topic("decision"))
-        for sender in senders:
-            sender.connect(daemon.home.audio)
-            sender.send(wire.pack("ping"))
-            sender.recv()
+        if web:
+            api = stack.enter_context(Api(daemon))
+            senders = [_web_sender(api, stack, str(n), rate) for n in range(streams)]
+        else:
+            senders = [_zeromq_sender(daemon, context, str(n), rate) for n in range(streams)]
         process = psutil.Process(daemon.process.pid)
         process.cpu_percent()
         sent_at, received = _play(senders, listener, talks, int(message_s * rate), rate)
@@ -93,6 +97,20 @@ def most_held(workload, engine, report):
     return sorted(outcomes, key=lambda outcome: outcome.streams)
 
 
+def _zeromq_sender(daemon, context, stream, rate):
+    socket = context.socket(zmq.DEALER)
+    socket.connect(daemon.home.audio)
+    socket.send(wire.pack("ping"))
+    socket.recv()
+    fields = {"stream": stream, "run": 1, "rate": rate, "channels": 1, "format": "s16le"}
+    return lambda offset, pcm: socket.send(wire.pack("audio", **fields, offset=offset, pcm=pcm))
+
+
+def _web_sender(api, stack, stream, rate):
+    socket = stack.enter_context(api.socket(f"/v1/streams/{stream}?rate={rate}"))
+    return lambda _, pcm: socket.send(pcm)
+
+
 def _play(senders, listener, talks, size, rate):
     sent_at, received = np.empty((len(talks[0]) // size, len(senders))), []
     # People do not all begin to talk at once, so each stream has its own place in each period.
@@ -100,10 +118,8 @@ def _play(senders, listener, talks, size, rate):
     for message, stream in np.ndindex(sent_at.shape):
         received += _listen(listener, began + (message + stream / len(senders)) * size / rate)
         pcm = talks[stream % len(talks)][message * size :][:size].tobytes()
-        fields = {"stream": str(stream), "run": 1, "offset": message * size, "rate": rate}
-        data = wire.pack("audio", **fields, channels=1, format="s16le", pcm=pcm)
         sent_at[message, stream] = time.monotonic()
-        senders[stream].send(data)
+        senders[stream](message * size, pcm)
     return sent_at, received
 
 

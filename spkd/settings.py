@@ -30,6 +30,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     audio: str | None = None
     events: str | None = None
     metrics: str | None = None
+    http: str | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    behind_proxy: bool = False  # which provides TLS, so that `http` may leave loopback without it
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
 

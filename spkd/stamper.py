@@ -26,3 +26,8 @@ class Stamper:
         if event["type"] == "stream":
             stamped["epoch"] = epoch
         return stamped
+
+    def repeat(self, event: Fields) -> Fields:
+        """As `stamp`, but with the topic's last `seq`, so that other readers see no jump."""
+        seq = self._counts.get((event["type"], event.get("stream")), 0)
+        return {"v": VERSION, **event, "time": time.time(), "seq": seq}

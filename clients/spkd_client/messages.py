@@ -11,6 +11,8 @@ Fields: TypeAlias = dict[str, Any]
 
 Format: TypeAlias = Literal["s16le", "f32le", "mulaw", "alaw"]
 State: TypeAlias = Literal["silence", "listening", "unknown", "known"]
+Rate = Annotated[int, Meta(ge=limits.MIN_RATE, le=limits.MAX_RATE)]  # Hz
+Channels = Annotated[int, Meta(ge=1, le=limits.MAX_CHANNELS)]
 Seconds = Annotated[float, Meta(description="Seconds")]
 StreamTime = Annotated[float, Meta(description="Seconds on the stream's clock, offset / rate")]
 UnixTime = Annotated[float, Meta(description="Unix seconds")]
@@ -39,8 +41,8 @@ class Audio(Message, tag="audio"):
     stream: str
     run: int  # picked anew whenever the capture restarts
     offset: Annotated[int, Meta(ge=0, le=limits.MAX_OFFSET)]  # samples per channel
-    rate: Annotated[int, Meta(ge=limits.MIN_RATE, le=limits.MAX_RATE)]  # Hz
-    channels: Annotated[int, Meta(ge=1, le=limits.MAX_CHANNELS)]
+    rate: Rate
+    channels: Channels
     format: Format
     pcm: bytes  # interleaved
     sent: Annotated[float, Meta(ge=0, le=1e12)] | None = None  # seconds on a steady clock

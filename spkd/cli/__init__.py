@@ -22,6 +22,7 @@ COMMANDS = {
     "pause": "spkd.cli.status",
     "resume": "spkd.cli.status",
     "node": "spkd.cli.node",
+    "token": "spkd.cli.token",
     "doctor": "spkd.cli.doctor",
     "listen": "spkd_client.cli.listen",
     "dashboard": "spkd.cli.dashboard",

@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 import click
 
 from spkd_client.cli.program import examples, say
-from spkd_client.extras import needs_extra
 
 
 @click.command(epilog=examples("spkd dashboard --open", "spkd dashboard --port 0"))
@@ -27,9 +26,7 @@ def dashboard(port: int, in_browser: bool) -> None:
     whoever has that can watch the streams and change the voices.
     """
     from spkd.aio import run_until_stopped
-
-    with needs_extra("dashboard"):
-        from spkd.web.server import serve
+    from spkd.web.dashboard.loopback import serve
 
     def on_ready(url: str) -> None:
         say(f"The dashboard is at {url}")

@@ -13,6 +13,7 @@ from spkd_client.cli.program import examples
     epilog=examples(
         "spkd serve --mic               this machine's microphone",
         "spkd serve --listen 0.0.0.0    nodes on the network too; see `spkd node`",
+        "spkd serve --http              the HTTP API too; see `spkd token`",
         "spkd serve --mic USB --metrics",
     )
 )
@@ -25,8 +26,23 @@ from spkd_client.cli.program import examples
     flag_value="127.0.0.1",
     help="Serve Prometheus metrics, by default on 127.0.0.1:9753.",
 )
+@click.option(
+    "--http",
+    metavar="[[HOST:]PORT]",
+    is_flag=False,
+    flag_value="127.0.0.1",
+    help="Serve the HTTP API, by default on 127.0.0.1:7756.",
+)
+@click.option("--tls-cert", metavar="FILE", help="The API's certificate chain, in PEM.")
+@click.option("--tls-key", metavar="FILE", help="Its private key, unless that file has it.")
+@click.option(
+    "--behind-proxy",
+    is_flag=True,
+    default=None,
+    help="A proxy provides TLS, so the API may leave loopback without it.",
+)
 @engine_option
-def serve(**options: str | None) -> None:
+def serve(**options: str | bool | None) -> None:
     """Run the daemon.
 
     SIGHUP reloads the voices and settings, and SIGTERM or Ctrl-C stops it.

@@ -65,6 +65,8 @@ def _health(report: Fields) -> Iterator[str]:
         reason = f" ({microphone['reason']})" if microphone["reason"] else ""
         yield f"microphone  {microphone['device']}: {microphone['state']}{reason}"
     yield f"network     {report['listen'] or 'closed'}"
+    if report.get("http"):
+        yield f"api         {report['http']}"
     if last := report["last_reload"]:
         when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(last["time"]))
         yield f"reload      {when}: {'ok' if last['ok'] else 'FAILED: ' + last['reason']}"

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from spkd_client.errors import SpkdError
 
 NODE_PORT = 7753  # for audio; events are on the next one
+HTTP_PORT = 7756
 METRICS_PORT = 9753
 
 

@@ -22,16 +22,27 @@ from spkd.daemon.receiver import Receiver
 from spkd.daemon.run import Run
 from spkd.daemon.sockets import Sockets
 from spkd.daemon.streams import Streams
+from spkd.daemon.tls import http_url
 from spkd.daemon.worker import Worker
 from spkd.engines import Engine
 from spkd.settings import Settings
 from spkd.tracking import Recogniser
 from spkd.voices.voiceprints import Progress, load_recogniser, without_the_forgotten
+from spkd.web.tokens import Token, TokenStore
 from spkd_client.errors import SpkdError
 from spkd_client.messages import Fields, LastReload, Status, as_fields
 from spkd_client.portaudio import import_pyaudio
 
-_FIXED_AT_START = ("audio", "events", "listen", "metrics")
+_FIXED_AT_START = (
+    "audio",
+    "events",
+    "listen",
+    "metrics",
+    "http",
+    "tls_cert",
+    "tls_key",
+    "behind_proxy",
+)
 _UNDECIDED = {"state": "silence", "speaker": None, "guest": None, "confidence": None}
 
 
@@ -49,31 +60,40 @@ class Application:
         self._read_settings = read_settings
         self._recogniser = recogniser
         self._sockets = sockets
-        self._wake = wake
+        self.wake = wake
         self._stopping = stopping
-        self._started = time.time()
+        self.started = time.time()
         self._version = version("spkd")
-        self._generation = 1
+        self.generation = 1
         self._last_reload: LastReload | None = None
         self._reloading = asyncio.Lock()
         self._pause_marker = settings.home.data / "paused"  # so that no restart opens a microphone
+        # The HTTP API sets these, if it is served.
+        self.on_tokens: Callable[[dict[str, Token]], None] | None = None
+        self.on_swap: Callable[[], None] | None = None
+        self.refused: Counter[str] = Counter()
 
         self._backlog = Backlog()
         self.streams = Streams(self._backlog)
         self.streams.paused = self._pause_marker.exists()
         self._receivers = [Receiver(socket, self.streams, auth) for socket, auth in sockets.audio]
-        self._publisher = Publisher(sockets.events, self._summary)
+        self.publisher = Publisher(sockets.events, self._summary)
         self.worker = Worker(recogniser)
         self.microphone = LocalMicrophone(self.streams, wake)
         self.dispatcher = Dispatcher(
-            wake, self._receivers, self.streams, self._backlog, self.worker, self._publisher
+            wake, self._receivers, self.streams, self._backlog, self.worker, self.publisher
         )
 
     async def start(self) -> None:
         await self.microphone.use(self.settings.mic, self.streams.paused)
         self.refresh_keys()
         address = self._sockets.address
-        self._announce("ready", home=str(self.settings.home.data), listen=address and str(address))
+        self._announce(
+            "ready",
+            home=str(self.settings.home.data),
+            listen=address and str(address),
+            http=http_url(self.settings),
+        )
         if self.streams.paused:
             log.warning("still paused: see `spkd resume`")
 
@@ -85,10 +105,11 @@ class Application:
             "version": self._version,
             "pid": os.getpid(),
             "listen": address and str(address),
+            "http": http_url(self.settings),
             "audio_s": self.streams.audio_s,
             "shed_s": self._backlog.shed_s,
             "dropped_s": self._backlog.shed_s + self.streams.lost_s,
-            "refused": dict(sum((each.refused for each in self._receivers), Counter())),
+            "refused": dict(sum((each.refused for each in self._receivers), self.refused)),
         }
 
     async def set_paused(self, paused: bool) -> None:
@@ -109,7 +130,9 @@ class Application:
             sd_notify.reloading()
             try:
                 if not voices_only:
-                    self.refresh_keys()  # first, since a revocation must not depend on the rest
+                    # First, since a revocation must not depend on the rest.
+                    self.refresh_tokens()
+                    self.refresh_keys()
                 settings, recogniser = await large_job(lambda: self._load(progress, voices_only))
             except Exception as error:
                 await self._drop_forgotten()
@@ -136,10 +159,16 @@ class Application:
             admitted = {None, *(node.name for node in keys.nodes.values())}
             self.streams.end_where(lambda run: run.source.node not in admitted)
 
+    def refresh_tokens(self) -> None:
+        if self.on_tokens:
+            self.on_tokens(TokenStore(self.settings.home).by_digest())
+
     async def _swap(self, recogniser: Recogniser) -> None:
         await self.dispatcher.swap(recogniser)
         self._recogniser = recogniser
-        self._generation += 1
+        self.generation += 1
+        if self.on_swap:
+            self.on_swap()
 
     async def _drop_forgotten(self) -> None:
         """A missing model or a mistake in some file must not keep a forgotten voice live."""
@@ -180,14 +209,14 @@ class Application:
         self._publish_status()
 
     def _publish_status(self) -> None:
-        self._publisher.publish_status()
-        self._wake.set()
+        self.publisher.publish_status()
+        self.wake.set()
 
     def _roster(self) -> Fields:
         return {
             "engine": self._recogniser.engine.name,
             "speakers": len(self._recogniser.names),
-            "generation": self._generation,
+            "generation": self.generation,
         }
 
     def _summary(self) -> Status:
@@ -197,12 +226,12 @@ class Application:
             paused=self.streams.paused,
             last_reload=self._last_reload,
             microphone=self.microphone.status(),
-            started=self._started,
+            started=self.started,
             precision=self._recogniser.engine.precision,
         )
 
     def _stream_status(self, run: Run) -> Fields:
-        decision = self._publisher.decisions.get(run.name, _UNDECIDED)
+        decision = self.publisher.decisions.get(run.name, _UNDECIDED)
         waiting_s = time.monotonic() - run.chunks[0].arrived if run.chunks else 0.0
         return {
             "stream": run.name,

@@ -10,10 +10,11 @@ from typing import Literal
 
 from spkd.daemon.address import METRICS_PORT, NODE_PORT, Address
 from spkd.daemon.listeners import InUse, local_listener, tcp_listener
+from spkd.daemon.tls import http_listener
 from spkd.settings import Settings
 from spkd_client.errors import SpkdError
 
-type Role = Literal["audio", "events", "network audio", "network events", "metrics"]
+type Role = Literal["audio", "events", "network audio", "network events", "metrics", "http"]
 type Listeners = dict[Role, list[socket.socket]]
 type _Opener = Callable[[], AbstractContextManager[socket.socket]]
 
@@ -57,3 +58,5 @@ def _configured(settings: Settings) -> Iterator[tuple[Role, _Opener]]:
         yield "network events", partial(tcp_listener, address.for_events)
     if settings.metrics:
         yield "metrics", partial(tcp_listener, Address.parse(settings.metrics, METRICS_PORT))
+    if settings.http:
+        yield "http", partial(http_listener, settings.http, settings)

@@ -15,6 +15,7 @@ from spkd.daemon.memory import large_job
 from spkd.voices.names import clean_name
 from spkd.voices.records import ENOUGH_SPEECH_S, Enrolment, Recording
 from spkd.voices.roster import Roster
+from spkd.web.tokens import TokenStore
 from spkd_client.errors import SpkdError
 from spkd_client.wire import check_stream_name
 
@@ -25,7 +26,7 @@ _NO_AUDIO_S = 10.0  # long enough to wake a satellite and say something more
 
 async def handle(app: Application, request: requests.Request, caller: Caller) -> object:
     home = app.settings.home
-    roster, keyring = Roster(home, lambda: app.settings), Keyring(home)
+    roster, keyring, tokens = Roster(home, lambda: app.settings), Keyring(home), TokenStore(home)
 
     async def change[T](write: Callable[[], T]) -> T:
         result = await large_job(write)
@@ -102,6 +103,18 @@ async def handle(app: Application, request: requests.Request, caller: Caller) ->
             await asyncio.to_thread(keyring.revoke, name)
             app.refresh_keys()
             log.info("node revoked", node=name)
+
+        case requests.Tokens():
+            return await asyncio.to_thread(tokens.tokens)
+        case requests.AddToken(name, scopes, streams):
+            secret = await asyncio.to_thread(tokens.add, name, scopes, streams)
+            app.refresh_tokens()
+            log.info("token added", token=name, scopes=scopes, streams=streams)
+            return secret
+        case requests.RevokeToken(name):
+            await asyncio.to_thread(tokens.revoke, name)
+            app.refresh_tokens()
+            log.info("token revoked", token=name)
         case _:
             assert_never(request)
     return None

@@ -21,6 +21,10 @@ from spkd_client.errors import SpkdError
 from spkd_client.home import Home, is_listening
 
 _MAX_PATH_BYTES = 107
+_WITHOUT_KEYS = (
+    "tcp://{} would be open to the network without keys: use 127.0.0.1 there, and "
+    "`spkd serve --listen HOST` for other machines"
+)
 
 
 class InUse(SpkdError):
@@ -61,7 +65,7 @@ def local_listener(endpoint: str, home: Home) -> AbstractContextManager[socket.s
     if scheme == "ipc" and place and not place.startswith("@"):  # abstract sockets have no mode
         return unix_listener(Path(place), home)
     if scheme == "tcp":
-        return tcp_listener(Address.parse(place, port=0), loopback_only=True)
+        return tcp_listener(Address.parse(place, port=0), _WITHOUT_KEYS)
     raise SpkdError(f"{endpoint!r} is not a local endpoint: use ipc://PATH or tcp://127.0.0.1:PORT")
 
 
@@ -92,15 +96,13 @@ def unix_listener(path: Path, home: Home) -> Iterator[socket.socket]:
             path.unlink(missing_ok=True)
 
 
-def tcp_listener(address: Address, loopback_only: bool = False) -> socket.socket:
+def tcp_listener(address: Address, only_loopback: str | None = None) -> socket.socket:
+    """`only_loopback` is the reason to refuse any other address, with {} in its place."""
     with _explaining(address):
         found = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)
         family, *_, place = min(found)  # IPv4 if the name has both, as ZeroMQ's clients prefer
-        if loopback_only and not ipaddress.ip_address(place[0]).is_loopback:
-            raise SpkdError(
-                f"tcp://{address} would be open to the network without keys: use 127.0.0.1 "
-                "there, and `spkd serve --listen HOST` for other machines"
-            )
+        if only_loopback and not ipaddress.ip_address(place[0]).is_loopback:
+            raise SpkdError(only_loopback.format(address))
         return socket.create_server(
             place, family=family, backlog=socket.SOMAXCONN, dualstack_ipv6=address.host == "::"
         )

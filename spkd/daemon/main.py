@@ -15,7 +15,7 @@ from typing import Any
 from spkd.daemon import memory, sd_notify
 from spkd.daemon.application import Application, build_recogniser
 from spkd.daemon.control_server import serving_control
-from spkd.daemon.endpoints import open_endpoints
+from spkd.daemon.endpoints import Listeners, open_endpoints
 from spkd.daemon.handlers import handle
 from spkd.daemon.listeners import claim, unix_listener
 from spkd.daemon.log_output import nonblocking_stderr
@@ -64,7 +64,7 @@ async def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> N
             sockets = Sockets(settings, listeners, cleanup, wake.set)
             app = Application(settings, read_settings, recogniser, sockets, wake, stopping)
             del recogniser  # so that a reload can free it
-            await _run(app, control, listeners["metrics"], stopping, hangup)
+            await _run(app, control, listeners, stopping, hangup)
     except SpkdError:
         if not stopping.is_set():
             raise
@@ -77,15 +77,19 @@ async def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> N
 async def _run(
     app: Application,
     control: socket.socket,
-    metrics: list[socket.socket],
+    listeners: Listeners,
     stopping: asyncio.Event,
     hangup: asyncio.Event,
 ) -> None:
     async with AsyncExitStack() as cleanup:
-        for listener in metrics:
+        for listener in listeners["metrics"]:
             from spkd.daemon.metrics import serving_metrics  # most daemons need no web server
 
             cleanup.enter_context(serving_metrics(listener, app.status))
+        for listener in listeners["http"]:
+            from spkd.daemon.http import serving_http
+
+            await cleanup.enter_async_context(serving_http(listener, app))
         cleanup.push_async_callback(app.microphone.use, None)
         gc.freeze()  # Collections need not visit the libraries, which would take tens of ms.
         gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)

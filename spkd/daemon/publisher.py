@@ -1,7 +1,8 @@
 """Publish events, and send each new subscriber a snapshot."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import zmq
 
@@ -34,6 +35,7 @@ class Publisher:
         self._sockets = sockets
         self._status = status
         self._stamper = Stamper()
+        self._listeners: set[Callable[[Fields], object]] = set()
         self._subscribed: set[bytes] = set()
         self._snapshot_due = self._status_due = 0.0
         self.decisions: dict[str, Fields] = {}  # each open stream's present one
@@ -45,11 +47,25 @@ class Publisher:
                 self.decisions[stream] = event
             elif kind == "stream":
                 self.decisions.pop(stream, None)
-            self._send(wire.topic(kind, stream), event, run.epoch)
+            stamped = self._send(wire.topic(kind, stream), event, run.epoch)
+            if run.source.on_event:
+                run.source.on_event(stamped)
+
+    @contextmanager
+    def listening(self, listener: Callable[[Fields], object]) -> Iterator[None]:
+        """Subscribe from inside this process."""
+        self._listeners.add(listener)
+        try:
+            listener(self._stamper.repeat(as_fields(self._status())))
+            for decision in self.decisions.values():
+                listener(self._stamper.repeat(decision) | {"snapshot": True})
+            yield
+        finally:
+            self._listeners.remove(listener)
 
     def publish_status(self) -> None:
         self._status_due = time.monotonic() + _STATUS_S
-        status = self._stamper.stamp(as_fields(self._status()))
+        status = self._announce(as_fields(self._status()))
         for each, audience in self._sockets:
             for topic, view in audience.statuses(status) if audience else [(_STATUS_TOPIC, status)]:
                 each.socket.send_multipart((topic, wire.encode(view)))
@@ -94,8 +110,15 @@ class Publisher:
         if _STATUS_TOPIC.startswith(prefixes):
             self.publish_status()
 
-    def _send(self, topic: bytes, event: Fields, epoch: float | None = None) -> None:
-        body = wire.encode(self._stamper.stamp(event, epoch))
+    def _send(self, topic: bytes, event: Fields, epoch: float | None = None) -> Fields:
+        body = wire.encode(stamped := self._announce(event, epoch))
         for each, _ in self._sockets:
             each.socket.send(topic, _MORE)
             each.socket.send(body)
+        return stamped
+
+    def _announce(self, event: Fields, epoch: float | None = None) -> Fields:
+        stamped = self._stamper.stamp(event, epoch)
+        for listener in self._listeners:
+            listener(stamped)
+        return stamped

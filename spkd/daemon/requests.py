@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 
 from spkd.voices.records import Addition, Inventory, Profile, Recording
+from spkd.web.tokens import Scope
 from spkd_client.messages import Message
 
 Text = Annotated[str, msgspec.Meta(max_length=1024)]  # each use has a closer limit of its own
@@ -103,9 +104,23 @@ class RevokeNode(Message, tag="revoke_node"):
     name: Text
 
 
+class Tokens(Message, tag="tokens"):
+    pass
+
+
+class AddToken(Message, tag="add_token"):
+    name: Text
+    scopes: Annotated[list[Scope], msgspec.Meta(min_length=1, max_length=3)]
+    streams: Texts
+
+
+class RevokeToken(Message, tag="revoke_token"):
+    name: Text
+
+
 type Request = (
     GetStatus | Reload | Pause | Resume
     | Speakers | GetSpeaker | Rename | Forget | Undo
     | Enroll | EnrollStream | NameGuest | GetAddition | Restore | Reconcile
-    | Nodes | AddNode | RevokeNode
+    | Nodes | AddNode | RevokeNode | Tokens | AddToken | RevokeToken
 )  # fmt: skip

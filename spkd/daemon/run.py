@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from spkd_client.messages import Format, Result
+from spkd_client.messages import Fields, Format, Result
 
 
 # These two are made for every message, and a Struct takes a fifth of a NamedTuple's time.
@@ -15,6 +15,7 @@ class Source(msgspec.Struct, frozen=True, gc=False):
 
     connection: bytes
     node: str | None = None
+    on_event: Callable[[Fields], object] | None = None  # for a sender inside this process
 
 
 class Chunk(msgspec.Struct, frozen=True, gc=False):

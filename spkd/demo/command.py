@@ -3,7 +3,6 @@
 import click
 
 from spkd_client.cli.program import examples, until_stopped
-from spkd_client.extras import needs_extra
 
 
 @click.command(epilog=examples("spkd demo", "spkd demo --dashboard"))
@@ -16,8 +15,5 @@ def demo(dashboard: bool) -> None:
     """
     from spkd.demo.scenario import show_dashboard, show_terminal
 
-    if dashboard:
-        with needs_extra("dashboard"):
-            import aiohttp  # noqa: F401
     with until_stopped():
         (show_dashboard if dashboard else show_terminal)()

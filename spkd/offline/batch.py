@@ -43,6 +43,7 @@ class FileBatch:
     channel: int | None = None
     progress: Callable[[float, float], None] | None = None  # in files, and parts of files
     on_error: Callable[[SpkdError], None] = _raise
+    longest_s: int = MAX_FILE_HOURS * 3600
 
     def identify(self, recogniser: Recogniser) -> Iterator[tuple[Path, Answer]]:
         """One answer for each whole file, in order."""
@@ -84,10 +85,15 @@ class FileBatch:
         path = self.paths[index]
         claimed_s = _claimed_s(path)
         for source in read_sources(path, self.channel):
-            _check_length(path, max(claimed_s, read_s := source.start * FRAME_S))
+            self.check_length(path, max(claimed_s, read_s := source.start * FRAME_S))
             if self.progress:
                 self.progress(index + read_s / max(claimed_s, read_s, 1), len(self.paths))
             yield source
+
+    def check_length(self, path: Path, seconds: float) -> None:
+        if seconds > (most := self.longest_s):
+            limit = f"{most // 3600} hours" if most > 3600 else f"{most // 60} minutes"
+            raise wire.Refusal("too_large", f"{path} is longer than {limit}; split it")
 
     def _steps(self, pipeline: Pipeline) -> Iterator[tuple[list[Fields], dict[int, Answer | None]]]:
         """Each step's events, and the answers for the files that ended in it, by position."""
@@ -96,7 +102,7 @@ class FileBatch:
         done = 0
         while done < len(self.paths):
             for index, (path, name) in itertools.islice(queue, _FILES_AT_ONCE - len(open_files)):
-                open_files[index] = _FileStream(pipeline, path, name, self.channel)
+                open_files[index] = _FileStream(pipeline, path, name, self)
             for file in open_files.values():
                 file.feed(_STEP_S // len(open_files))
             events = pipeline.step()
@@ -134,9 +140,9 @@ def stream_names(paths: Sequence[Path]) -> list[str]:
 class _FileStream:
     """One file on its way into a stream, which opens once the file's rate is known."""
 
-    def __init__(self, pipeline: Pipeline, path: Path, name: str, channel: int | None) -> None:
-        self._pipeline, self._path, self._name = pipeline, path, name
-        self._chunks = read_chunks(path, channel)  # up to a second each
+    def __init__(self, pipeline: Pipeline, path: Path, name: str, batch: FileBatch) -> None:
+        self._pipeline, self._path, self._name, self._batch = pipeline, path, name, batch
+        self._chunks = read_chunks(path, batch.channel)  # up to a second each
         self._stream: Stream | None = None
         self._fed_s = 0
         self._claimed_s: float | None = None
@@ -155,7 +161,7 @@ class _FileStream:
                 self._stream.feed(samples)
                 self._fed_s += 1
             self.is_over = self._fed_s < goal_s
-            if not self.is_over:
+            if self._fed_s > self._batch.longest_s or not self.is_over:
                 self._check_length()
         except SpkdError as error:
             self.is_over, self.error = True, error
@@ -169,12 +175,7 @@ class _FileStream:
     def _check_length(self) -> None:
         if self._claimed_s is None:  # Asked late, so that a short file is opened only once.
             self._claimed_s = _claimed_s(self._path)
-        _check_length(self._path, max(self._claimed_s, self._fed_s))
-
-
-def _check_length(path: Path, seconds: float) -> None:
-    if seconds > MAX_FILE_HOURS * 3600:
-        raise SpkdError(f"{path} is longer than {MAX_FILE_HOURS} hours; split it")
+        self._batch.check_length(self._path, max(self._claimed_s, self._fed_s))
 
 
 def _claimed_s(path: Path) -> float:

@@ -1,1 +1,1 @@
-"""The dashboard: a page, and a small web server that is a client of the daemon."""
+"""The HTTP and WebSocket API, and the dashboard that is its client."""

@@ -23,7 +23,7 @@ async def call_promptly(method: str, params: Fields | None = None) -> Any:
         async with asyncio.timeout(_STALLED_S):
             return await call(method, params)
     except TimeoutError:
-        raise SpkdError("the daemon is not answering") from None
+        raise wire.Refusal("unavailable", "the daemon is not answering") from None
 
 
 async def call(
@@ -33,11 +33,7 @@ async def call(
     cancel: asyncio.Event | None = None,
 ) -> Any:
     """Return the result's value. After `cancel`, that or a Refusal says whether it was in time."""
-    try:
-        reader, writer = await asyncio.open_unix_connection(Home.find().control)
-    except OSError:
-        await asyncio.to_thread(Control().status)  # Its failure gives the cause and the remedy.
-        raise
+    reader, writer = await _connect()
 
     async def read_answer() -> Any:
         replies = msgpack.Unpacker(max_ext_len=0)
@@ -50,7 +46,7 @@ async def call(
                     if reply["type"] == "error":
                         raise wire.Refusal(reply["code"], reply["reason"])
                     on_progress(reply)
-        raise SpkdError("the daemon stopped before it answered")
+        raise wire.Refusal("unavailable", "the daemon stopped before it answered")
 
     async def pass_on_cancel() -> None:
         await (cancel or asyncio.Event()).wait()
@@ -61,3 +57,14 @@ async def call(
     with closing(writer):
         writer.write(wire.pack(method, **params or {}))
         return await race(read_answer(), pass_on_cancel())
+
+
+async def _connect() -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    try:
+        try:
+            return await asyncio.open_unix_connection(Home.find().control)
+        except OSError:
+            await asyncio.to_thread(Control().status)  # Its failure gives the cause and the remedy.
+            raise
+    except (SpkdError, OSError) as error:
+        raise wire.Refusal("unavailable", str(error)) from None

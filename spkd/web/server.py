@@ -1,109 +1,97 @@
-"""Serve the page on loopback, to those who have its token."""
+"""Run uvicorn on a socket that is bound already, inside an event loop that has other work."""
 
-import re
-import secrets
-from collections.abc import Callable
-from importlib.resources import files
-from pathlib import PurePath
+import asyncio
+import socket
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
-from aiohttp import WSCloseCode, web
-from aiohttp.typedefs import Handler
+import msgspec
+import uvicorn
+from litestar.types import ASGIApp
+from uvicorn.lifespan.off import LifespanOff
+from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.frames import Frame
 
-from spkd.aio import binding
-from spkd.web.session import PageSession
-from spkd.web.state import DashboardState
+from spkd.web.errors import Problem
+from spkd.web.limits import REQUEST_WAIT_S
+from spkd_client import limits
 
-MAX_PAGES = 64  # open at once
-_HOST = "127.0.0.1"
-# Other names are refused against DNS rebinding. Any port is allowed, for SSH tunnels.
-_HOST_HEADER = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?")
-_TYPES = {
-    ".html": "text/html",
-    ".css": "text/css",
-    ".js": "text/javascript",
-    ".svg": "image/svg+xml",
-}
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; "
-    "frame-ancestors 'none'; require-trusted-types-for 'script'",
-    "Cache-Control": "no-store",
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
-}
-_MAX_REQUEST_BYTES = 2**14
-_REFUSAL_PAGE = """<!doctype html>
-<html lang="en">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="color-scheme" content="light dark">
-<title>spkd</title>
-<h1>Wrong address</h1>
-<p>{}</p>
-"""
+_BUSY = msgspec.json.encode(Problem("busy", f"{limits.MAX_CONNECTIONS} connections are open"))
+_BUSY_RESPONSE = (
+    b"HTTP/1.1 503 Service Unavailable\r\nContent-Type: application/json\r\nRetry-After: 1\r\n"
+    b"Content-Length: %d\r\nConnection: close\r\n\r\n%s" % (len(_BUSY), _BUSY)
+)
 
 
-async def serve(port: int, on_ready: Callable[[str], object]) -> None:
-    # The token is the path's first part. A cookie would go to every other port of this host too.
-    token = secrets.token_urlsafe(18)
-    state = DashboardState()
-    runner = web.AppRunner(_application(state, token), access_log=None, shutdown_timeout=0.1)
-    await runner.setup()
+@asynccontextmanager
+async def serving(
+    app: ASGIApp, listener: socket.socket, tls: ssl.SSLContext | None = None
+) -> AsyncIterator[None]:
+    config = uvicorn.Config(
+        app,
+        interface="asgi3",
+        http=_LimitedProtocol,
+        ws=_StreamingProtocol,
+        ws_max_size=limits.MAX_MESSAGE_BYTES,
+        ws_per_message_deflate=False,
+        lifespan="off",
+        log_config=None,
+        log_level="critical",  # Peers could fill the log, and a path may hold a speaker's name.
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        backlog=socket.SOMAXCONN,
+        timeout_keep_alive=REQUEST_WAIT_S,
+        timeout_graceful_shutdown=1,
+    )
+    # Connections inherit this. Without it, Nagle's algorithm holds each body back for 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    config.load()
+    config.ssl = tls
+    # Not `Server.serve`, which takes over the signals and wakes ten times a second.
+    server = uvicorn.Server(config)
+    server.lifespan = LifespanOff(config)
+    await server.startup([listener])
     try:
-        with binding(_HOST, port):
-            await web.TCPSite(runner, _HOST, port).start()
-        on_ready(f"http://{_HOST}:{runner.addresses[0][1]}/{token}/")
-        await state.run()
+        yield
     finally:
-        await runner.cleanup()
+        await server.shutdown()
 
 
-def _application(state: DashboardState, token: str) -> web.Application:
-    page = {file.name: file.read_bytes() for file in (files(__package__) / "page").iterdir()}
+class _StreamingProtocol(WebSocketsSansIOProtocol):
+    """Offers binary messages to `Exchange.shortcut`, which saves a third of what each costs."""
 
-    @web.middleware
-    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        host = request.headers.get("Host", "")
-        if not _HOST_HEADER.fullmatch(host):
-            raise _forbidden("The dashboard answers only as 127.0.0.1 or localhost.")
-        if request.headers.get("Origin") not in (None, f"http://{host}"):
-            raise _forbidden("The dashboard does not answer other sites.")
-        given = request.raw_path.lstrip("/").partition("/")[0]
-        if not (given.isascii() and secrets.compare_digest(given, token)):
-            raise _forbidden(
-                "Open the whole address that <code>spkd dashboard</code> printed. "
-                "It is new at each start."
-            )
-        return await handler(request)
-
-    async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
-        response.headers.update(_HEADERS)
-
-    async def add_slash(request: web.Request) -> web.Response:
-        raise web.HTTPFound(f"/{token}/")
-
-    async def file(request: web.Request) -> web.Response:
-        name = request.match_info["name"] or "index.html"
-        if name not in page:
-            raise web.HTTPNotFound
-        kind = _TYPES.get(PurePath(name).suffix)
-        return web.Response(body=page[name], content_type=kind, charset="utf-8")
-
-    async def live(request: web.Request) -> web.WebSocketResponse:
-        socket = web.WebSocketResponse(heartbeat=5, compress=False, max_msg_size=_MAX_REQUEST_BYTES)
-        await socket.prepare(request)
-        if state.pages < MAX_PAGES:
-            await PageSession(state, socket).run()
-        else:
-            reason = f"the dashboard is open in {MAX_PAGES} other tabs: close one of them"
-            await socket.close(code=WSCloseCode.TRY_AGAIN_LATER, message=reason.encode())
-        return socket
-
-    application = web.Application(middlewares=[guard])
-    application.on_response_prepare.append(add_headers)
-    application.router.add_get("/{token}", add_slash)
-    application.router.add_get("/{token}/live", live)
-    application.router.add_get("/{token}/{name:.*}", file)
-    return application
+    def handle_bytes(self, event: Frame) -> None:
+        exchange = self.scope["state"].get("exchange")
+        shortcut = exchange and event.fin and self.queue.empty() and exchange.shortcut
+        if not (shortcut and shortcut(event.data)):
+            super().handle_bytes(event)
 
 
-def _forbidden(markup: str) -> web.HTTPForbidden:
-    return web.HTTPForbidden(text=_REFUSAL_PAGE.format(markup), content_type="text/html")
+class _LimitedProtocol(H11Protocol):
+    """uvicorn alone would keep any number of connections that never finish a request."""
+
+    _deadline: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        if len(self.connections) > limits.MAX_CONNECTIONS:
+            transport.write(_BUSY_RESPONSE)
+            transport.close()
+        self._await_request()
+
+    def on_response_complete(self) -> None:
+        self._await_request()
+        super().on_response_complete()
+
+    def _await_request(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        self._deadline = self.loop.call_later(REQUEST_WAIT_S, self._close_if_idle)
+
+    def _close_if_idle(self) -> None:
+        # One that has become a WebSocket has left `connections`.
+        if self in self.connections and (self.cycle is None or self.cycle.response_complete):
+            self.transport.close()

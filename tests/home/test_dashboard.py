@@ -1,32 +1,32 @@
 """The page in headless Chromium, against a real daemon."""
 
-import asyncio
 import http.client
+import json
 import os
 import re
 import shutil
 import signal
-from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
-import aiohttp
 import numpy as np
 import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from websockets.sync.client import connect
 
 from harness.home_assistant import spkd
 from harness.needs import need
 from harness.running import PATIENCE_S, Daemon, eventually
 from spkd import Voices
 from spkd.dsp import RATE
-from spkd.web.server import MAX_PAGES
+from spkd.web.limits import MAX_PAGES
 from tests.clips import talk, whole_turn, write
 from tests.command import finish, start
 from tests.daemon.peers import all_of, talking
 
 AWKWARD = "=Zoë <b>O'Neil"
 CANCELLED = "Cancelled. Nothing was stored."
+REFUSED = re.compile("WebSocket|Failed to load resource")  # The page itself reports these.
 expect.set_options(timeout=PATIENCE_S * 1000)
 
 
@@ -47,12 +47,12 @@ def dashboard(home):
 @pytest.fixture
 def page(browser, dashboard):
     """It fails the test on a script's error, a blocked resource or a request to elsewhere."""
-    faults = []
+    faults, origin = [], urljoin(dashboard.url, "/")
     with browser.new_context() as context:
         page = context.new_page()
         page.on("pageerror", faults.append)
-        page.on("console", lambda m: "WebSocket" in m.text or faults.append(m.text))
-        page.on("request", lambda r: r.url.startswith(dashboard.url) or faults.append(r.url))
+        page.on("console", lambda m: REFUSED.match(m.text) or faults.append(m.text))
+        page.on("request", lambda r: r.url.startswith(origin) or faults.append(r.url))
         page.goto(dashboard.url)
         yield page
     assert not faults
@@ -185,11 +185,11 @@ def test_enrolling_from_a_stream_shows_progress_and_can_be_cancelled(daemon, pag
 def test_a_cancel_that_comes_after_the_voice_is_stored_takes_it_back(daemon, dashboard, page):
     with speaking(daemon, "hall", all_of("Cori"), speed=8):
         # The result is lost on its way to the page, as if it had crossed the user's Cancel.
-        def connect(socket):
+        def lose_result(socket):
             server = socket.connect_to_server()
             server.on_message(lambda text: '"added_s"' in text or socket.send(text))
 
-        page.route_web_socket("**/live", connect)
+        page.route_web_socket("**/v1/dashboard", lose_result)
         page.reload()
         begin_enrolling(page, "Cori")
         expect(page.locator("#voices")).to_contain_text("Cori")
@@ -291,13 +291,14 @@ def test_without_a_daemon_it_claims_nothing_about_the_voices(page):
 
 def test_a_page_past_the_limit_is_told_so_and_gets_in_later(daemon, dashboard, page):
     expect(page.locator("#condition")).to_have_text("Live")
-    fill = """async ([url, count]) => {
+    fill = """async (count) => {
+      const { openSocket } = await import("./http.js");
       for (window.held = []; held.length < count; ) {
-        held.push(new WebSocket(url));
+        held.push(openSocket(["dashboard"]));
         await new Promise((resolve) => (held.at(-1).onopen = resolve));
       }
     }"""
-    page.evaluate(fill, [f"{dashboard.url}live", MAX_PAGES - 1])
+    page.evaluate(fill, MAX_PAGES - 1)
     (late := page.context.new_page()).goto(dashboard.url)
     expect(late.locator("#problem")).to_contain_text(f"{MAX_PAGES} other tabs")
     page.close()
@@ -420,37 +421,32 @@ def test_it_answers_only_on_loopback_with_its_token_host_and_origin(dashboard):
         assert rule in headers["Content-Security-Policy"]
     assert status(url.path.rstrip("/")) == 302
     assert status(f"{url.path}../server.py") == status(f"{url.path}..%2fserver.py") == 404
-    for leaf in ("", "live", "main.js"):
+    for leaf in ("", "main.js"):
         for folder in ("/", "/wrong/", f"{url.path[:-2]}/", "/%C3%A9/"):
             assert status(folder + leaf) == 403
         for host in ("example.com", f"localhost.example.com:{url.port}", ""):
             assert status(url.path + leaf, Host=host) == 403
         for origin in ("http://example.com", "null", "http://127.0.0.1:1"):
             assert status(url.path + leaf, Origin=origin) == 403
+    assert status("/v1/speakers") == 401
     assert "another --port" in finish(start("dashboard", "--port", url.port)).refusal
 
 
 def test_a_page_cannot_ask_for_audio_or_keys(daemon, dashboard):
-    async def answers(*requests):
-        async with aiohttp.ClientSession() as web, web.ws_connect(f"{dashboard.url}live") as socket:
-            for request in requests:
-                await socket.send_str(request)
-                while (answer := await socket.receive_json())["type"] == "state":
-                    pass
-                yield answer["type"]
+    def answer(request):
+        socket.send(request)
+        return next(kind for text in socket if (kind := json.loads(text)["type"]) != "state")
 
-    async def check():
-        refused = [
-            '{"type": "addition", "fields": {"name": "Linda"}}',
-            '{"type": "add_node", "fields": {"name": "x"}}',
-            '{"type": "forget", "fields": {"type": "nodes"}}',
-            '{"type": "forget", "fields": {"name": "\\ud800"}}',
-            '{"type": "forget"}',
-            "[" * 5000,
-        ]
-        kinds = [kind async for kind in answers(*refused, '{"type": "resume"}')]
-        assert kinds == ["error"] * len(refused) + ["result"]
-
-    # A thread, since Playwright keeps an event loop in this one.
-    with ThreadPoolExecutor() as thread:
-        thread.submit(asyncio.run, check()).result()
+    refused = [
+        '{"type": "addition", "fields": {"name": "Linda"}}',
+        '{"type": "add_node", "fields": {"name": "x"}}',
+        '{"type": "name_guest", "fields": {"type": "nodes"}}',
+        '{"type": "name_guest", "fields": {"name": "\\ud800"}}',
+        '{"type": "name_guest"}',
+        "[" * 5000,
+    ]
+    url = urlsplit(dashboard.url)
+    offers = ["spkd", f"bearer.{url.path.strip('/')}"]
+    with connect(f"ws://{url.netloc}/v1/dashboard", subprotocols=offers, proxy=None) as socket:
+        assert {*map(answer, refused)} == {"error"}
+        assert answer('{"type": "reset_talk"}') == "result"

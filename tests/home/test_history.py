@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from spkd.web.history import History
+from spkd.web.dashboard.history import History
 from tests.client.events import EPOCH, decision, status, stream_event, turn
 
 

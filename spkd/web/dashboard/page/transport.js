@@ -1,29 +1,40 @@
-// The WebSocket to `spkd dashboard`. It notices a stall, and reconnects by itself.
+// The WebSocket that brings the dashboard's state. It notices a stall, and reconnects by itself.
+
+import { NO_ANSWER, call, isServedByDaemon, openSocket } from "./http.js";
 
 const RETRY_MS = 1000;
 const STALLED_MS = 3000; // States come several times a second.
 const STALLED = "the dashboard is not answering: check the connection to it";
-const CLOSED = "the dashboard cannot be reached: if it has stopped, run `spkd dashboard` again and open the address it prints";
+const CLOSED = isServedByDaemon
+  ? "the daemon cannot be reached: if it has stopped, run `spkd serve --http` again"
+  : "the dashboard cannot be reached: if it has stopped, run `spkd dashboard` again and open the address it prints";
+const NO_TOKEN = "this page needs a token: make one with `spkd token add NAME --manage`, and put it after a # in the address";
 
 const pending = new Map();
 let socket; // null while there is no connection
 let lastId = 0;
+let connection = new AbortController();
+
+// Aborts a request when the connection is lost, since its answer would never come either.
+export const untilLoss = () => connection.signal;
 
 export function connect(onState, onLoss) {
-  const opened = new WebSocket(new URL("live", location.href.replace(/^http/, "ws")));
+  const opened = openSocket(["dashboard"]);
   let watchdog = setTimeout(lose, STALLED_MS, STALLED);
 
-  opened.onclose = ({ reason }) => lose(reason || CLOSED);
+  opened.onclose = async () => lose(await whyClosed());
   opened.onmessage = ({ data }) => {
     socket = opened;
     clearTimeout(watchdog);
     watchdog = setTimeout(lose, STALLED_MS, STALLED);
     const message = JSON.parse(data);
     if (message.type === "state") onState(message);
-    else settle(message);
+    else if ("id" in message) settle(message);
+    else lose(message.code === "unavailable" ? CLOSED : message.reason);
   };
 
   function lose(reason) {
+    if (!opened.onclose) return;
     clearTimeout(watchdog);
     socket = opened.onclose = opened.onmessage = null;
     opened.close(); // which cancels an enrollment
@@ -32,6 +43,10 @@ export function connect(onState, onLoss) {
     setTimeout(connect, RETRY_MS, onState, onLoss);
   }
 }
+
+// A browser does not say why a WebSocket was refused, so ask again over HTTP.
+const whyClosed = () =>
+  call("GET", ["token"]).then(() => CLOSED, ({ code }) => (code === "unauthorized" && isServedByDaemon ? NO_TOKEN : CLOSED));
 
 // Returns the request's id, and a promise of its value.
 export function request(type, fields = {}) {
@@ -42,8 +57,9 @@ export function request(type, fields = {}) {
 }
 
 function abandonRequests() {
-  const reason = "no answer came, so it is not known whether this was done";
-  for (const id of [...pending.keys()]) settle({ type: "error", id, reason });
+  for (const id of [...pending.keys()]) settle({ type: "error", id, reason: NO_ANSWER });
+  connection.abort();
+  connection = new AbortController();
 }
 
 function settle({ type, id, value, reason }) {

@@ -4,11 +4,12 @@ import asyncio
 import re
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from spkd.aio import forward_events, race
 from spkd.web.async_control import call_promptly
-from spkd.web.history import WINDOW_S, History
-from spkd_client.aio import Subscriber
+from spkd.web.backend import Backend
+from spkd.web.dashboard.history import WINDOW_S, History
 from spkd_client.errors import SpkdError
 from spkd_client.labels import speaker_label
 from spkd_client.messages import Fields
@@ -17,6 +18,7 @@ from spkd_client.talk_time import SpeakerKey
 REFRESH_S = 0.15
 MAX_STREAMS_SHOWN = 24
 _REFRESH_WITHOUT_PAGES_S = 1.0
+_KEEP_UNVIEWED_S = 600  # so that talk time outlasts a reload of the page, or a phone's sleep
 _COLOURS = 8  # as many as the style sheet has
 
 
@@ -32,10 +34,9 @@ class DashboardState:
         self._listing_voices = asyncio.Lock()  # so that no older list replaces a newer one
         self._colours: dict[str, int] = {}  # by speaker id
 
-    async def run(self) -> None:
-        async with Subscriber() as subscriber:
-            events = forward_events(subscriber, self.history.add, self.history.disconnect)
-            await race(events, self._poll())
+    async def run(self, backend: Backend) -> None:
+        async with backend.listening(self.history.add):
+            await self._poll()
 
     def snapshot(self) -> Fields:
         now, live, status = time.time(), self._live, self._status
@@ -76,6 +77,7 @@ class DashboardState:
                 self._status, self._problem = status, None
             except (SpkdError, OSError) as error:
                 self._status, self._live, self._problem = None, {}, str(error)
+                self.history.disconnect()
             await asyncio.sleep(REFRESH_S if self.pages else _REFRESH_WITHOUT_PAGES_S)
 
     async def _list_voices(self) -> None:
@@ -89,6 +91,45 @@ class DashboardState:
                 self._colours[key] = min(range(_COLOURS), key=uses.__getitem__)
                 uses[self._colours[key]] += 1
         self._voices = [voice | {"colour": self._colours[key]} for key, voice in voices.items()]
+
+
+class SharedState:
+    """The state that all pages share. The daemon keeps no history unless someone is looking."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._running: tuple[DashboardState, asyncio.Task[None]] | None = None
+        self._is_lasting = False
+        self._expiry: asyncio.TimerHandle | None = None
+
+    def keep(self) -> None:
+        """From now until `stop`, whether or not a page is open."""
+        self._is_lasting = True
+        self._start()
+
+    def _start(self) -> DashboardState:
+        if self._expiry:
+            self._expiry.cancel()
+        if not self._running:
+            state = DashboardState()
+            self._running = state, asyncio.create_task(state.run(self._backend))
+        return self._running[0]
+
+    def stop(self) -> None:
+        if self._running:
+            self._running[1].cancel()
+            self._running = None
+
+    @contextmanager
+    def viewing(self) -> Iterator[DashboardState]:
+        state = self._start()
+        state.pages += 1
+        try:
+            yield state
+        finally:
+            state.pages -= 1
+            if not state.pages and not self._is_lasting:
+                self._expiry = asyncio.get_running_loop().call_later(_KEEP_UNVIEWED_S, self.stop)
 
 
 def _natural(name: str) -> tuple[str, str]:

@@ -1,48 +1,41 @@
-"""One open page: it is sent the dashboard's state, and its requests go to the daemon."""
+"""One open page: it is sent the dashboard's state, and its live enrollments end with it."""
 
 import asyncio
 from contextlib import suppress
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
-from aiohttp import WSMsgType, web
+from litestar import WebSocket
+from litestar.exceptions import WebSocketDisconnect
 
 from spkd.aio import race
-from spkd.web.async_control import call, call_promptly
-from spkd.web.enrollment import PageEnrollment
-from spkd.web.state import REFRESH_S, DashboardState
+from spkd.web.dashboard.enrollment import PageEnrollment
+from spkd.web.dashboard.state import REFRESH_S, DashboardState
 from spkd_client.errors import SpkdError
 from spkd_client.messages import Fields
 
 _MAX_PENDING = 8
 
-_Field = Literal["name", "new_name", "stream", "guest", "expected_id", "epoch", "request"]
+_Field = Literal["name", "stream", "guest", "expected_id", "epoch", "request"]
 
 
 class _PageRequest(msgspec.Struct):
-    """The control requests that the page needs, and two of its own. None gives audio or keys."""
-
-    type: Literal[
-        "speaker", "enroll_stream", "name_guest", "rename", "forget", "undo", "pause", "resume",
-        "reset_talk", "cancel",
-    ]  # fmt: skip
+    type: Literal["enroll_stream", "name_guest", "cancel", "reset_talk"]
     id: int = 0
     fields: dict[_Field, str | float] = {}
 
 
 class PageSession:
-    def __init__(self, state: DashboardState, socket: web.WebSocketResponse) -> None:
+    def __init__(self, state: DashboardState, socket: WebSocket[Any, Any, Any]) -> None:
         self._state = state
         self._socket = socket
         self._pending: set[asyncio.Task[None]] = set()
         self._enrollments: dict[object, PageEnrollment] = {}  # by request: unfinished, and the last
 
     async def run(self) -> None:
-        self._state.pages += 1
         try:
             await race(self._send_states(), self._receive_requests())
         finally:
-            self._state.pages -= 1
             cancellations = (enrollment.cancel() for enrollment in self._unfinished().values())
             await asyncio.gather(*cancellations, return_exceptions=True)  # No page is left to tell.
 
@@ -56,11 +49,9 @@ class PageSession:
             await asyncio.sleep(REFRESH_S)
 
     async def _receive_requests(self) -> None:
-        async for message in self._socket:
-            if message.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
-                return
+        while (message := await self._socket.receive())["type"] == "websocket.receive":
             try:
-                request = msgspec.json.decode(message.data, type=_PageRequest)
+                request = msgspec.json.decode(message.get("text") or "", type=_PageRequest)
             except (ValueError, RecursionError) as error:
                 await self._send({"type": "error", "id": None, "reason": f"bad request: {error}"})
                 continue
@@ -90,13 +81,9 @@ class PageSession:
                 enrollment = PageEnrollment(self._state, request.type, fields)
                 self._enrollments = self._unfinished() | {request.id: enrollment}
                 return await enrollment.outcome
-            case "pause" | "resume":
-                await call_promptly(request.type)
-            case _:
-                return await call(request.type, fields)
         return None
 
     async def _send(self, message: Fields) -> None:
-        with suppress(ConnectionError):  # Receiving ends too, and with it the session.
+        with suppress(OSError, WebSocketDisconnect):  # Receiving ends too, and with it the session.
             # msgspec writes infinity, which JSON lacks, as null.
-            await self._socket.send_str(msgspec.json.encode(message).decode())
+            await self._socket.send_text(msgspec.json.encode(message))

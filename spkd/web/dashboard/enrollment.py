@@ -3,7 +3,7 @@
 import asyncio
 
 from spkd.web.async_control import call
-from spkd.web.state import DashboardState
+from spkd.web.dashboard.state import DashboardState
 from spkd_client.messages import Fields
 from spkd_client.wire import Refusal
 

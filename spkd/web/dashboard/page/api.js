@@ -1,9 +1,11 @@
 // All that the page asks of spkd. No other script knows how requests travel.
 // Each change names the very voice, addition or run that the user saw, and is refused if that has changed.
 
-import { connect, request } from "./transport.js";
+import { call } from "./http.js";
+import { connect, request, untilLoss } from "./transport.js";
 
 const ask = (type, fields) => request(type, fields).answer;
+const send = (method, path, options) => call(method, path, { signal: untilLoss(), ...options });
 
 // While disconnected, the state keeps what was last known, but nothing in it is live.
 export function watch(onState) {
@@ -15,16 +17,17 @@ export function watch(onState) {
   });
 }
 
-export const pause = () => ask("pause");
-export const resume = () => ask("resume");
+export const pause = () => send("POST", ["pause"]);
+export const resume = () => send("POST", ["resume"]);
 export const resetTalk = () => ask("reset_talk");
 
 // The daemon matches names whatever their case or Unicode form.
-export const findVoice = (name) => ask("speaker", { name }).catch(() => null);
+export const findVoice = (name) => send("GET", ["speakers", name]).catch(() => null);
 
-export const rename = ({ name, id }, new_name) => ask("rename", { name, new_name, expected_id: id });
-export const forget = ({ name, id }) => ask("forget", { name, expected_id: id });
-export const undo = ({ name, last_addition }) => ask("undo", { name, expected_id: last_addition });
+export const rename = ({ name, id }, newName) =>
+  send("PATCH", ["speakers", name], { query: { expected_id: id }, body: JSON.stringify({ name: newName }) });
+export const forget = ({ name, id }) => send("DELETE", ["speakers", name], { query: { expected_id: id } });
+export const undo = ({ name, last_addition }) => send("POST", ["speakers", name, "undo"], { query: { expected_id: last_addition } });
 
 // `voice` is an enrolled one, or only a `name` that nobody may have yet.
 export const enroll = (voice, stream) => cancellable("enroll_stream", voice, { stream });
