@@ -2,9 +2,34 @@ import shutil
 import tempfile
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from harness.api import Api
+from harness.needs import need
 from harness.running import Daemon, free_port
+from spkd.dsp import RATE
+from tests import clips
+from tests.daemon.peers import all_of
+
+
+@pytest.fixture(scope="module")
+def launch(tmp_path_factory):
+    """Starts a Chromium whose microphone is a file in which Cori talks."""
+    need(program := shutil.which("chromium") or shutil.which("chromium-browser"), "chromium")
+
+    def launch(speed=1):
+        file = tmp_path_factory.mktemp("microphone") / "cori.wav"
+        clips.write(file, all_of("Cori"), speed * RATE)
+        fakes = ["--use-fake-device-for-media-stream", f"--use-file-for-fake-audio-capture={file}"]
+        return playwright.chromium.launch(executable_path=program, args=fakes)
+
+    with sync_playwright() as playwright:
+        yield launch
+
+
+@pytest.fixture(scope="module")
+def browser(launch):
+    return launch()
 
 
 @pytest.fixture(scope="session")

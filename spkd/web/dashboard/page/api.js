@@ -17,6 +17,8 @@ export function watch(onState) {
   });
 }
 
+export const ownToken = () => call("GET", ["token"]).catch(() => null);
+
 export const pause = () => send("POST", ["pause"]);
 export const resume = () => send("POST", ["resume"]);
 export const resetTalk = () => ask("reset_talk");

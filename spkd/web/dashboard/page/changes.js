@@ -1,13 +1,15 @@
 // The steps of each change to the voices. Each keeps the voice or run as it was when the user chose it.
 
 import * as api from "./api.js";
-import { show } from "./dialog.js";
+import { ownStream } from "./device.js";
+import { OWN_MICROPHONE, show } from "./dialog.js";
+import { sendMicrophone } from "./microphone.js";
 import { notify } from "./notice.js";
 import { sentence } from "./text.js";
 
 const CANCELLED = "Cancelled. Nothing was stored.";
 
-export const enroll = (streamName) =>
+export const enroll = (streamName = OWN_MICROPHONE) =>
   show({
     title: "Enroll a voice",
     text: "One person speaks, alone and as they usually do. You can add to a voice that is already enrolled.",
@@ -15,7 +17,7 @@ export const enroll = (streamName) =>
     button: "Start",
     action: ({ person, stream }, dialog) =>
       enrollAs(person, dialog, "Speak now, about anything. It stops when it has heard enough.", (voice) =>
-        api.enroll(voice, stream),
+        stream === OWN_MICROPHONE ? enrollHere(voice) : api.enroll(voice, stream),
       ),
   });
 
@@ -55,6 +57,34 @@ export const forget = (voice) =>
     isDestructive: true,
     action: () => api.forget(voice).then(() => `${voice.name} is forgotten.`),
   });
+
+// Unless this device is sending already, its microphone is open only for the enrollment.
+function enrollHere(voice) {
+  if (ownStream()) return api.enroll(voice, ownStream());
+  const stream = `browser-${Math.random().toString(36).slice(2, 8)}`;
+  const capture = new AbortController();
+  const { promise: isHeard, resolve } = Promise.withResolvers();
+  const sending = sendMicrophone(stream, capture.signal, resolve);
+  let enrollment;
+  const cancel = async () => {
+    capture.abort();
+    await enrollment?.cancel();
+  };
+  async function run() {
+    await Promise.race([isHeard, sending]); // The user may take long to allow the microphone.
+    capture.signal.throwIfAborted();
+    enrollment = api.enroll(voice, stream);
+    // An enrollment whose microphone is lost would store the little that it has.
+    const loss = sending.catch((error) => enrollment.cancel().then(() => error));
+    try {
+      return await enrollment.answer;
+    } catch (error) {
+      capture.abort();
+      throw (await loss) ?? error;
+    }
+  }
+  return { answer: run().finally(() => capture.abort()), cancel };
+}
 
 async function undoAddition(voice) {
   const { additions } = await api.undo(voice);

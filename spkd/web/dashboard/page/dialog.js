@@ -4,6 +4,8 @@ import { $, focusOrSection, sectionOf, setSentence, setText, sync } from "./dom.
 import { notify } from "./notice.js";
 import { sentence } from "./text.js";
 
+export const OWN_MICROPHONE = "\0"; // among the streams, none of which can have this name
+
 const dialog = $("#dialog");
 const form = $("form", dialog);
 const { person, stream, leave, go } = form.elements;
@@ -46,7 +48,8 @@ export function show(step) {
 
 export function setStreams(names) {
   const chosen = stream.value;
-  sync(stream, names, (name) => name, (name) => new Option(name, name), () => {});
+  const option = (name) => new Option(name === OWN_MICROPHONE ? "This device's microphone" : name, name);
+  sync(stream, [...names, OWN_MICROPHONE], (name) => name, option, () => {});
   if (stream.value !== chosen) stream.value = chosen; // A stream that has gone leaves no choice made.
 }
 

@@ -7,6 +7,9 @@ const token = encodeURIComponent(isServedByDaemon ? location.hash.slice(1) : fol
 addEventListener("hashchange", () => location.reload());
 
 export const NO_ANSWER = "no answer came, so it is not known whether this was done";
+export const NO_TOKEN = isServedByDaemon
+  ? "this page needs a token: make one with `spkd token add NAME --manage`, and put it after a # in the address"
+  : "this address has expired: open the one that `spkd dashboard` printed last";
 
 function address(path, query = {}) {
   const url = new URL(`../v1/${path.map(encodeURIComponent).join("/")}`, location.href);
@@ -27,6 +30,9 @@ export async function call(method, path, { query, body, signal } = {}) {
   if (!response.ok) throw Object.assign(new Error(value.reason), { code: value.code });
   return value;
 }
+
+// A browser does not say why a WebSocket was refused, so ask again over HTTP.
+export const isTokenRefused = () => call("GET", ["token"]).then(() => false, ({ code }) => code === "unauthorized");
 
 export function openSocket(path, query) {
   return new WebSocket(address(path, query).href.replace(/^http/, "ws"), ["spkd", `bearer.${token}`]);

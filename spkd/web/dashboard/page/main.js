@@ -2,11 +2,12 @@
 
 import * as api from "./api.js";
 import * as changes from "./changes.js";
+import { offerDevice } from "./device.js";
 import { setStreams } from "./dialog.js";
 import { $, fromTemplate, keepingFocus, setSentence, setText, sync } from "./dom.js";
 import { notify } from "./notice.js";
 import { nameOf, paint, setAvatar, setVoices } from "./people.js";
-import { drawRecording } from "./recording.js";
+import { drawProgress } from "./progress.js";
 import { drawStreams } from "./streams.js";
 import { clock, duration, percent, sentence } from "./text.js";
 
@@ -15,19 +16,24 @@ const reportingFailure = (name, request) => () =>
 
 $("#reset").onclick = reportingFailure("Reset", api.resetTalk);
 
-api.watch((state) =>
-  keepingFocus(() => {
-    const condition = state.health ? (state.health.paused ? "Paused" : "Live") : "Offline";
-    setVoices(state.voices ?? []);
-    drawCondition(state, condition);
-    drawStreams(state, condition);
-    drawTalk(state.talk);
-    drawVoices(state);
-    drawEnrollButton(state, condition);
-    drawHealth(state);
-    drawRecording(state.progress);
-  }),
-);
+// Without a valid token, watching says what is wrong. With one that cannot manage, the page is only a node.
+const { scopes, streams } = (await api.ownToken()) ?? { scopes: ["send", "manage"], streams: ["*"] };
+if (scopes.includes("send")) offerDevice(streams);
+else setSentence($("#problem"), "this token may only listen: make one with `spkd token add NAME --manage`");
+if (scopes.includes("manage")) api.watch((state) => keepingFocus(() => draw(state)));
+else document.body.classList.add("node");
+
+function draw(state) {
+  const condition = state.health ? (state.health.paused ? "Paused" : "Live") : "Offline";
+  setVoices(state.voices ?? []);
+  drawCondition(state, condition);
+  drawStreams(state, condition);
+  drawTalk(state.talk);
+  drawVoices(state);
+  drawEnrollButton(state, condition);
+  drawHealth(state);
+  drawProgress(state.progress);
+}
 
 function drawCondition({ health, problem }, condition) {
   setText($("#condition"), condition);
@@ -76,9 +82,8 @@ function drawVoices({ voices, health }) {
 function drawEnrollButton({ streams, hidden_streams }, condition) {
   const names = [...streams.map(({ name }) => name), ...hidden_streams];
   setStreams(names);
-  $("#enroll").disabled = condition !== "Live" || !names.length;
+  $("#enroll").disabled = condition !== "Live";
   $("#enroll").onclick = () => changes.enroll(names[0]);
-  $("#needs-stream").hidden = condition !== "Live" || names.length > 0;
 }
 
 function drawHealth({ health, lag_s }) {

@@ -1,6 +1,6 @@
 // The WebSocket that brings the dashboard's state. It notices a stall, and reconnects by itself.
 
-import { NO_ANSWER, call, isServedByDaemon, openSocket } from "./http.js";
+import { NO_ANSWER, NO_TOKEN, isServedByDaemon, isTokenRefused, openSocket } from "./http.js";
 
 const RETRY_MS = 1000;
 const STALLED_MS = 3000; // States come several times a second.
@@ -8,7 +8,6 @@ const STALLED = "the dashboard is not answering: check the connection to it";
 const CLOSED = isServedByDaemon
   ? "the daemon cannot be reached: if it has stopped, run `spkd serve --http` again"
   : "the dashboard cannot be reached: if it has stopped, run `spkd dashboard` again and open the address it prints";
-const NO_TOKEN = "this page needs a token: make one with `spkd token add NAME --manage`, and put it after a # in the address";
 
 const pending = new Map();
 let socket; // null while there is no connection
@@ -22,7 +21,7 @@ export function connect(onState, onLoss) {
   const opened = openSocket(["dashboard"]);
   let watchdog = setTimeout(lose, STALLED_MS, STALLED);
 
-  opened.onclose = async () => lose(await whyClosed());
+  opened.onclose = async () => lose((await isTokenRefused()) ? NO_TOKEN : CLOSED);
   opened.onmessage = ({ data }) => {
     socket = opened;
     clearTimeout(watchdog);
@@ -43,10 +42,6 @@ export function connect(onState, onLoss) {
     setTimeout(connect, RETRY_MS, onState, onLoss);
   }
 }
-
-// A browser does not say why a WebSocket was refused, so ask again over HTTP.
-const whyClosed = () =>
-  call("GET", ["token"]).then(() => CLOSED, ({ code }) => (code === "unauthorized" && isServedByDaemon ? NO_TOKEN : CLOSED));
 
 // Returns the request's id, and a promise of its value.
 export function request(type, fields = {}) {

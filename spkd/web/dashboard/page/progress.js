@@ -6,7 +6,7 @@ const HINT_AFTER_MS = 4000;
 
 let speechS, speechAt; // the speech heard so far, and when it last grew
 
-export function drawRecording(progress) {
+export function drawProgress(progress) {
   const recording = $("#recording");
   recording.hidden = !progress;
   if (progress?.speech_s !== speechS) [speechS, speechAt] = [progress?.speech_s, performance.now()];
