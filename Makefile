@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 EXTRAS := mic dashboard mqtt wyoming report
 
-.PHONY: demo test soak lint $(EXTRAS)
+.PHONY: demo test soak fuzz lint $(EXTRAS)
 
 demo: .venv/.has-core
 	$(BIN)/spkd demo
@@ -17,6 +17,10 @@ test: .venv/.has-test
 # Hours of sped-up audio through a real daemon. It fails if memory grows or audio is dropped.
 soak: .venv/.has-test
 	$(BIN)/python -m benchmarks.soak $(SOAK_FLAGS)
+
+# Generated requests to the HTTP API. It fails on an answer that the API's description rules out.
+fuzz: .venv/.has-test
+	$(BIN)/pytest --capture no tests/web/fuzz.py
 
 lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check

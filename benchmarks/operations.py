@@ -39,7 +39,7 @@ def _usual(env, *words):
     return f"{np.median([timed(env, *words)[0] for _ in range(5)]):.2f} s"
 
 
-def _file(workload, seconds, rate=RATE, seed=0):
+def talk_file(workload, seconds, rate=RATE, seed=0):
     path = workload.work / f"talk-{seconds}-{rate}-{seed}.wav"
     if not path.exists():
         with soundfile.SoundFile(path, "w", rate, 1) as file:
@@ -119,14 +119,14 @@ def enrolment(workload, engine):
 
 def files(workload, engine):
     for speakers in (1, 1000):
-        figure = _usual(workload.env(engine, speakers), "identify", _file(workload, 1))
+        figure = _usual(workload.env(engine, speakers), "identify", talk_file(workload, 1))
         yield f"`spkd identify`, 1 s, {speakers:,} enrolled", figure
     env = workload.env(engine)
     for seconds, rate in ((600, 8000), (600, 48000), (3 * 3600, RATE)):
-        took_s, peak_mb = timed(env, "label", "--json", _file(workload, seconds, rate))
+        took_s, peak_mb = timed(env, "label", "--json", talk_file(workload, seconds, rate))
         what = f"`spkd label`, {seconds // 60} min at {rate // 1000} kHz"
         yield what, f"{took_s:.1f} s, {peak_mb:.0f} MB"
-    many = [_file(workload, 60, seed=seed) for seed in range(40)]
+    many = [talk_file(workload, 60, seed=seed) for seed in range(40)]
     one, two = (timed(env, "label", "--json", *many, cores=c)[0] for c in (MEASURED_CORE, BOTH))
     yield "`spkd label`, 40 files of 1 min, one core and two", f"{one:.1f} s, {two:.1f} s"
     recogniser, clip = workload.recogniser(engine), workload.talk(4)[RATE:]

@@ -67,8 +67,9 @@ class Workload:
         env = self.env(engine, speakers) | (env or {})
         return Daemon(env["SPKD_HOME"], *arguments, env=env, command=command)
 
-    def recogniser(self, engine, speakers=59):
-        return spkd.Voices(self.home(engine, speakers), **self.settings(engine)).recogniser()
+    def recogniser(self, engine, speakers=59, only=None):
+        voices = spkd.Voices(self.home(engine, speakers), **self.settings(engine))
+        return voices.recogniser(only=only)
 
     def home(self, engine, speakers):
         """Past the corpus's speakers, voiceprints are scrambled copies: they cost the same."""
