@@ -1,8 +1,9 @@
 """A caller of the HTTP API, written with ordinary client libraries."""
 
+import http.client
 import json
 import secrets
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import httpx
 from websockets.sync.client import connect
@@ -27,6 +28,12 @@ class Api(httpx.Client):
     def socket(self, path, **options):
         options = {"additional_headers": self.bearer, "proxy": None, "max_queue": None} | options
         return connect(self.url.replace("http", "ws") + path, open_timeout=PATIENCE_S, **options)
+
+    def begin(self, path, size, body=b""):
+        """A request that announces a body of this size, and whose answer is not awaited."""
+        connection = http.client.HTTPConnection(self.base_url.netloc.decode(), timeout=PATIENCE_S)
+        connection.request("POST", path, body, self.bearer | {"Content-Length": str(size)})
+        return closing(connection)
 
     @contextmanager
     def events(self, **query):

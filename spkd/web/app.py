@@ -33,7 +33,10 @@ class Api:
 
     def __init__(self, backend: Backend, page_folder: str = "dashboard") -> None:
         self.dashboard = SharedState(backend)
-        self._queues = {"clips": JobQueue(backend, limits.CLIPS, niceness=5)}
+        self._queues = {
+            "clips": JobQueue(backend, limits.CLIPS),
+            "recordings": JobQueue(backend, limits.RECORDINGS),
+        }
         self._refreshes: set[asyncio.Task[None]] = set()
         parts = {
             "backend": backend,

@@ -1,5 +1,6 @@
 """The process behind a JobQueue. It does what the commands do, with the voices kept loaded."""
 
+import hashlib
 import os
 import pickle
 import socket
@@ -10,22 +11,31 @@ from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from spkd.api import Voices
+from spkd.dsp import RATE
 from spkd.offline.batch import FileBatch
 from spkd.tracking import Recogniser
 from spkd.voices.files import gather
+from spkd.voices.records import MAX_ADDITION_S, Recording
 from spkd.voices.voiceprints import load_recogniser
 from spkd.web.backend import Generation
 from spkd_client.errors import LostAudioWarning, SpkdError, UnusedTrackWarning
 from spkd_client.messages import Fields
 from spkd_client.wire import Refusal
 
+if TYPE_CHECKING:  # The process for clips never needs it.
+    from spkd.diarize.result import Diarization
+
 _SOURCE = "upload"  # in place of a file's name
 _CLAIMS_KEPT = 64
 _REQUEST_BYTES = 2**16
+
+# Naming one voice after another in a recording need not diarize it again, though the voices change.
+_last: dict[tuple[bytes, int | None], Diarization] = {}
 
 
 class Jobs:
@@ -50,6 +60,17 @@ class Jobs:
         [(_, result)] = self._batch(audio).verify(self._claimed(name))
         return asdict(result)
 
+    def diarize(self, audio: Path, speakers: int | None) -> Fields:
+        _last.clear()
+        result = self._diarization(audio, speakers)
+        return {"turns": result.turns, "guests": result.guests()}
+
+    def recordings_at(self, audio: Path, time: float, speakers: int | None) -> Fields:
+        """For the enrollment of whoever talks at that time."""
+        result, sources = self._diarization(audio, speakers), self._batch(audio).sources(0)
+        samples = result.speech_of(result.speaker_at(time), sources, MAX_ADDITION_S * RATE)
+        return {"recordings": [Recording.of(samples, _SOURCE)], "notes": []}
+
     def recordings(self, audio: Path) -> Fields:
         """For an enrollment."""
         [recording], notes = gather([audio])
@@ -63,6 +84,16 @@ class Jobs:
         if self._voices.is_remote:
             return self._voices.recogniser(only=name)
         return load_recogniser(self._voices.settings, engine=self._recogniser.engine, only=name)
+
+    def _diarization(self, audio: Path, speakers: int | None) -> Diarization:
+        with audio.open("rb") as file:
+            key = hashlib.file_digest(file, "sha256").digest(), speakers
+        if key not in _last:
+            _last.clear()
+            # A new diarizer each time, or it would know guests from someone else's recording.
+            diarizer = self._voices.diarizer()
+            _last[key] = diarizer.diarize(self._batch(audio).sources(0), _SOURCE, speakers)
+        return _last[key]
 
     def _batch(self, audio: Path) -> FileBatch:
         return FileBatch([audio], longest_s=self._longest_s)

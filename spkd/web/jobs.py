@@ -28,11 +28,11 @@ class JobQueue:
     Cancelling a job that has begun kills the process, which starts again at need.
     """
 
-    def __init__(self, backend: Backend, limits: JobLimits, niceness: int) -> None:
+    def __init__(self, backend: Backend, limits: JobLimits) -> None:
         self._backend = backend
         self._limits = limits
-        self._niceness = niceness
         self._process: _Process | None = None
+        self._idle: asyncio.TimerHandle | None = None
         self._turn = asyncio.Lock()
         self._waiting = self._waiting_bytes = 0
 
@@ -52,8 +52,9 @@ class JobQueue:
 
     async def refresh(self) -> None:
         """Load the voices now, so that no request waits for that and no forgotten one is kept."""
-        with _memory_file() as file, suppress(SpkdError):
-            await self._in_turn("prepare", file, ())
+        if self._process or not self._limits.idle_s:
+            with _memory_file() as file, suppress(SpkdError):
+                await self._in_turn("prepare", file, ())
 
     def stop(self) -> None:
         if self._process:
@@ -91,13 +92,19 @@ class JobQueue:
 
     async def _in_turn(self, job: str, file: IO[bytes], arguments: tuple[object, ...]) -> Any:
         async with self._turn:
-            return await self._work(job, file, arguments)
+            if self._idle:
+                self._idle.cancel()
+            try:
+                return await self._work(job, file, arguments)
+            finally:
+                if idle_s := self._limits.idle_s:
+                    self._idle = asyncio.get_running_loop().call_later(idle_s, self.stop)
 
     async def _work(self, job: str, file: IO[bytes], arguments: tuple[object, ...]) -> Any:
         generation = await self._backend.generation()
         if not (self._process and self._process.is_alive):
             self.stop()
-            self._process = _Process(self._niceness, self._limits.audio_s)
+            self._process = _Process(self._limits.niceness, self._limits.audio_s)
         try:
             outcome = await self._process.ask(generation, job, file, arguments)
         except EOFError, OSError, pickle.UnpicklingError:

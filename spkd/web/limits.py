@@ -9,10 +9,24 @@ class JobLimits(NamedTuple):
     waiting: int  # requests, with the one that is being worked on
     waiting_bytes: int  # their bodies together, which are held in memory
     answer_s: int  # from a request to its answer
+    niceness: int  # how far the process gives way to live streams
+    idle_s: int | None  # The process stops after this long without work. None keeps it ready.
 
 
 # A voice needs seconds. This is 10 minutes of 48 kHz mono WAV.
-CLIPS = JobLimits(64 * 2**20, 600, waiting=64, waiting_bytes=128 * 2**20, answer_s=300)
+CLIPS = JobLimits(
+    64 * 2**20, 600, waiting=64, waiting_bytes=128 * 2**20, answer_s=300, niceness=5, idle_s=None
+)
+# To diarize. This is four hours of 128 kbit/s, or two of 16 kHz mono WAV.
+RECORDINGS = JobLimits(
+    256 * 2**20,
+    4 * 3600,
+    waiting=8,
+    waiting_bytes=512 * 2**20,
+    answer_s=3600,
+    niceness=19,
+    idle_s=300,
+)
 
 # A connection that has made no request for this long is closed.
 REQUEST_WAIT_S = 10

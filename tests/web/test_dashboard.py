@@ -347,7 +347,7 @@ def test_it_is_legible_on_a_phone_by_day_and_by_night(daemon, page):
     page.set_viewport_size({"width": 320, "height": 640})
     backgrounds = set()
     with speaking(daemon, "M" * 64, talk("Linda")):
-        expect(page.locator(".lanes")).to_contain_text("WWW")
+        expect(page.locator(".stream .lanes")).to_contain_text("WWW")
         assert page.locator(".lanes .name").first.evaluate("e => e.scrollWidth <= e.clientWidth")
         assert page.get_by_text("Featherstonehaugh").evaluate("e => e.getClientRects().length") == 1
         for scheme in ("light", "dark"):

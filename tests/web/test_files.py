@@ -1,17 +1,16 @@
 """Questions about a file, and changes to the voices, over HTTP."""
 
-import http.client
 import json
 import signal
 import socket
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from urllib.parse import quote
 
 import numpy as np
 import psutil
 import pytest
 
-from harness.running import PATIENCE_S, eventually
+from harness.running import eventually
 from spkd import demo
 from spkd.dsp import RATE
 from spkd.web.limits import CLIPS
@@ -21,13 +20,6 @@ from tests.command import run
 from tests.web.calls import audio_file, refusal, until
 
 JOHN = demo.sentences("John")[0]
-
-
-def begin(api, path, size, body=b""):
-    """A request that announces a body of this size."""
-    connection = http.client.HTTPConnection(api.base_url.netloc.decode(), timeout=PATIENCE_S)
-    connection.request("POST", path, body, api.bearer | {"Content-Length": str(size)})
-    return closing(connection)
 
 
 def job_processes(daemon):
@@ -42,6 +34,31 @@ def test_an_answer_is_the_commands(api, command):
         assert answer.pop("warnings") == []
         assert [answer | {"file": str(file)}] == run(*words, file, "--json").objects
         assert (answer["state"] == "known") == (file == JOHN)
+
+
+def test_a_recording_has_the_commands_turns_and_a_guest_can_be_enrolled_from_it(manager, tmp_path):
+    file = clips.write(tmp_path / "upload.wav", clips.taking_turns("John", "Cori", rounds=4))
+    body = file.read_bytes()
+    answer = manager.post("/v1/diarize", content=body).json()
+    assert answer["turns"] == run("diarize", file, "--json").objects
+    [at] = answer["guests"].values()
+    manager.post("/v1/speakers/Cori", params={"at": at}, content=body).raise_for_status()
+    turns = manager.post("/v1/diarize?speakers=2", content=body).json()["turns"]
+    assert {turn["speaker"] for turn in turns} == {"John", "Cori"}
+
+    assert refusal(manager.post("/v1/speakers/Ada?at=999", content=body)) == (422, "refused")
+    for path in ("diarize?speakers=0", "speakers/Ada?at=nan", "speakers/Ada?speakers=2"):
+        assert refusal(manager.post(f"/v1/{path}", content=body)) == (400, "bad_message")
+
+
+def test_a_stuck_recording_delays_no_other_answer(served, api):
+    body = JOHN.read_bytes()
+    api.post("/v1/diarize", content=body).raise_for_status()
+    [process] = (each for each in job_processes(served) if each.nice() == 19)
+    process.send_signal(signal.SIGSTOP)
+    with api.begin("/v1/diarize", len(body), body):
+        assert api.post("/v1/identify", content=body).json()["speaker"] == "John"
+        process.send_signal(signal.SIGCONT)
 
 
 def test_damage_is_reported_beside_the_answer(api):
@@ -77,7 +94,7 @@ def test_a_playlist_opens_nothing(api):
 
 
 def test_too_much_audio_is_refused(api):
-    with begin(api, "/v1/identify", CLIPS.body_bytes + 1) as unsent:
+    with api.begin("/v1/identify", CLIPS.body_bytes + 1) as unsent:
         assert unsent.getresponse().status == 413
     unannounced = (bytes(2**20) for _ in range(1 + (CLIPS.body_bytes >> 20)))
     assert refusal(api.post("/v1/identify", content=unannounced)) == (413, "too_large")
@@ -91,7 +108,7 @@ def test_waiting_work_is_limited_and_those_who_leave_give_up_their_place(api):
 
     with ExitStack() as waiting:
         for _ in range(CLIPS.waiting):
-            waiting.enter_context(begin(api, "/v1/identify", 2, b"x"))
+            waiting.enter_context(api.begin("/v1/identify", 2, b"x"))
         eventually(lambda: status() == 503)
         assert api.post("/v1/identify", content=b"x").headers["Retry-After"] == "1"
     eventually(lambda: status() == 422)
@@ -103,7 +120,7 @@ def test_a_stuck_job_delays_no_stream_and_ends_when_its_client_leaves(served, ap
     for process in (stuck := job_processes(served)):
         assert process.nice() > psutil.Process(served.process.pid).nice()
         process.send_signal(signal.SIGSTOP)
-    with begin(api, "/v1/identify", len(body), body), api.socket("/v1/streams/live") as live:
+    with api.begin("/v1/identify", len(body), body), api.socket("/v1/streams/live") as live:
         live.send(encode_pcm(clips.talk("Linda", 2)))
         live.send("end")
         assert until(live, type="result")[-1]["speaker"] == "Linda"

@@ -3,13 +3,14 @@
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import unquote
 
 import litestar
 from litestar.connection import ASGIConnection
 from litestar.exceptions import WebSocketDisconnect
 from litestar.openapi import spec
+from litestar.params import QueryParameter
 
 from spkd.web.async_control import call
 from spkd.web.exchange import Exchange
@@ -20,6 +21,11 @@ from spkd_client.wire import Refusal
 
 Request = litestar.Request[Any, Any, Any]
 WebSocket = litestar.WebSocket[Any, Any, Any]
+
+SpeakerCount = Annotated[
+    int | None,
+    QueryParameter(ge=1, description="How many people talk, if that is known"),
+]
 
 
 @dataclass

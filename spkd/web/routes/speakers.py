@@ -12,8 +12,16 @@ from spkd.voices.records import Enrolment, Speaker
 from spkd.web.async_control import call
 from spkd.web.errors import refusals
 from spkd.web.limits import MAX_JSON_BYTES
-from spkd.web.routes.shared import Request, TakesAudio, find_speaker, require, unquoted
+from spkd.web.routes.shared import (
+    Request,
+    SpeakerCount,
+    TakesAudio,
+    find_speaker,
+    require,
+    unquoted,
+)
 from spkd.web.upload import Upload
+from spkd_client.wire import Refusal
 
 _ONE = "/v1/speakers/{name:str}"
 
@@ -41,12 +49,25 @@ async def get_speaker(name: FromPath[str]) -> Speaker:
 
 @post(_ONE, status_code=200, operation_class=TakesAudio, responses=refusals(408, 413, 422))
 async def enroll(
-    request: Request, state: State, name: FromPath[str], expected_id: ExpectedId = None
+    request: Request,
+    state: State,
+    name: FromPath[str],
+    expected_id: ExpectedId = None,
+    at: Annotated[
+        float | None,
+        QueryParameter(ge=0, description="Of several people, take who talks at this second"),
+    ] = None,
+    speakers: SpeakerCount = None,
 ) -> Enrolment:
     """Add a speaker, or more audio to one. An empty `expected_id` expects a new name."""
     require(request, "manage")
     params = {"name": clean_name(unquoted(name)), "expected_id": expected_id}
-    read = await state.clips.run("recordings", Upload(request))
+    if at is not None:
+        read = await state.recordings.run("recordings_at", Upload(request), at, speakers)
+    elif speakers:
+        raise Refusal("bad_message", "`speakers` is for a recording of several people: add `at`")
+    else:
+        read = await state.clips.run("recordings", Upload(request))
     enrolment = await call("enroll", params | {"recordings": read["recordings"]})
     enrolment["advice"] += read["notes"] + read["warnings"]
     return msgspec.convert(enrolment, Enrolment)

@@ -35,6 +35,16 @@ export const undo = ({ name, last_addition }) => send("POST", ["speakers", name,
 export const enroll = (voice, stream) => cancellable("enroll_stream", voice, { stream });
 export const nameGuest = (voice, { stream, epoch }, guest) => cancellable("name_guest", voice, { stream, epoch, guest });
 
+// These may take minutes, so they outlast a stall of the connection.
+export const diarize = (file, signal) => call("POST", ["diarize"], { body: file, signal });
+
+export function enrollAt({ name, id: expected_id = "" }, file, at) {
+  const answer = call("POST", ["speakers", name], { query: { expected_id, at }, body: file });
+  const takeBack = ({ name, addition }) => addition && undo({ name, last_addition: addition });
+  const unlessRefused = (error) => error.code ?? Promise.reject(error);
+  return { answer, cancel: () => answer.then(takeBack, unlessRefused) };
+}
+
 // `cancel` resolves once it is certain that nothing is stored.
 function cancellable(type, { name, id: expected_id = "" }, fields) {
   const { id, answer } = request(type, { name, expected_id, ...fields });

@@ -21,14 +21,16 @@ export const enroll = (streamName = OWN_MICROPHONE) =>
       ),
   });
 
-export const nameGuest = (run, guest) =>
+export const nameGuest = (run, guest) => nameStranger(`${guest} of ${run.stream}`, (voice) => api.nameGuest(voice, run, guest));
+
+// `start` begins the enrollment, as `api.nameGuest` does.
+export const nameStranger = (who, start) =>
   show({
-    title: `Name ${guest} of ${run.stream}`,
+    title: `Name ${who}`,
     text: "This stores what they have said as their voice, so ask them first.",
     values: { person: "" },
     button: "Enroll",
-    action: ({ person }, dialog) =>
-      enrollAs(person, dialog, "Checking what they have said…", (voice) => api.nameGuest(voice, run, guest)),
+    action: ({ person }, dialog) => enrollAs(person, dialog, "Checking what they have said…", start),
   });
 
 export const rename = (voice) =>

@@ -8,6 +8,7 @@ import { $, fromTemplate, keepingFocus, setSentence, setText, sync } from "./dom
 import { notify } from "./notice.js";
 import { nameOf, paint, setAvatar, setVoices } from "./people.js";
 import { drawProgress } from "./progress.js";
+import { drawRecording } from "./recording.js";
 import { drawStreams } from "./streams.js";
 import { clock, duration, percent, sentence } from "./text.js";
 
@@ -28,6 +29,7 @@ function draw(state) {
   setVoices(state.voices ?? []);
   drawCondition(state, condition);
   drawStreams(state, condition);
+  drawRecording(state.voices ?? []);
   drawTalk(state.talk);
   drawVoices(state);
   drawEnrollButton(state, condition);
