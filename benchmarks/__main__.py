@@ -15,7 +15,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 import click
 import numpy as np
 
-from benchmarks import api, baselines, operations, roofline
+from benchmarks import api, baselines, operations, roofline, verification
 from benchmarks.load import MOST_LAG_S, load, most_held
 from benchmarks.workload import ENGINES, OTHER_CORE, Workload
 
@@ -64,6 +64,8 @@ PARTS = {
         operations.files,
         api.answers,
         api.websockets,
+        api.long_work,
+        verification.claims,
     )
 }
 

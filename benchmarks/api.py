@@ -50,3 +50,11 @@ def websockets(workload, engine):
     loads = [load(workload, engine, count, seconds=10, web=web) for web in (False, True) * 3]
     zeromq, web = np.median(np.reshape([each.cpu for each in loads], (-1, 2)), axis=0)
     yield "CPU for a WebSocket stream, over a ZeroMQ one", f"{web / zeromq:.2f} (of {count})"
+
+
+def long_work(workload, engine):
+    """The daemon and its other processes share one core."""
+    files = None, talk_file(workload, 3600)
+    loads = [load(workload, engine, 5, 20, web=True, diarizing=file) for file in files]
+    lags = ", ".join(f"{each.p99_lag_s * 1000:.0f} ms" for each in loads)
+    yield "p99 lag of 5 streams, alone and while an hour is diarized", lags

@@ -36,7 +36,18 @@ class LoadResult:
         return self.p99_lag_s <= MOST_LAG_S and not self.dropped_s and self.same_names
 
 
-def load(workload, engine, streams, seconds=30, speakers=59, message_s=0.1, rate=RATE, web=False):
+def load(
+    workload,
+    engine,
+    streams,
+    seconds=30,
+    speakers=59,
+    message_s=0.1,
+    rate=RATE,
+    web=False,
+    diarizing=None,
+):
+    """With `web`, the streams are WebSockets, and the daemon may diarize a file meanwhile."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     talks = [
         soxr.resample(workload.talk(seconds, seed), RATE, rate)
@@ -55,6 +66,9 @@ def load(workload, engine, streams, seconds=30, speakers=59, message_s=0.1, rate
         if web:
             api = stack.enter_context(Api(daemon))
             senders = [_web_sender(api, stack, str(n), rate) for n in range(streams)]
+            if diarizing:
+                body = diarizing.read_bytes()
+                stack.enter_context(api.begin("/v1/diarize", len(body), body))
         else:
             senders = [_zeromq_sender(daemon, context, str(n), rate) for n in range(streams)]
         process = psutil.Process(daemon.process.pid)
