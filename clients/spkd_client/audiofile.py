@@ -17,6 +17,7 @@ from spkd_client.channels import Downmixer, Samples
 from spkd_client.containers import ContainerSplitter, File, final_size, open_container
 from spkd_client.decoder import Decoder
 from spkd_client.errors import LostAudioWarning, SpkdError
+from spkd_client.url import is_url
 
 STDIN = Path("-")
 
@@ -97,6 +98,10 @@ def open_file(path: Path) -> Iterator[io.BufferedIOBase]:
                 raise NotAudioError(f"{path} is empty; record or copy it again")
             yield file
     except OSError as error:
+        if is_url(str(path).replace("/", "//", 1)):  # Not quoted, since it may hold a password.
+            raise SpkdError(
+                "only `push` opens a URL; download the audio and give the file"
+            ) from None
         remedy = "name the files in it" if error.errno == errno.EISDIR else "check the path"
         raise SpkdError(f"cannot read {path}: {error.strerror}; {remedy}") from error
 

@@ -1,4 +1,4 @@
-"""Send a microphone, a file or a pipe to the daemon, in real time."""
+"""Send a microphone, a camera, a file or a pipe to the daemon, in real time."""
 
 import io
 import itertools
@@ -14,7 +14,7 @@ from spkd_client import systemd
 from spkd_client.channels import check_channel
 from spkd_client.errors import SpkdError
 from spkd_client.messages import Fields, Format
-from spkd_client.microphone import Microphone
+from spkd_client.microphone import Block
 from spkd_client.portaudio import BLOCKS_PER_SECOND
 from spkd_client.sender import Sender
 from spkd_client.wire import SAMPLE_BYTES
@@ -27,9 +27,8 @@ Connect: TypeAlias = Callable[[int, int, Format], Sender]
 _PIPE_SPEED = 1.01
 
 
-def send_microphone(connect: Connect, microphone: Microphone) -> None:
-    """Send for ever, beginning a new run whenever the device is reopened."""
-    blocks = microphone.blocks(heartbeat=systemd.Watchdog().feed)
+def send_live(connect: Connect, blocks: Iterable[Block]) -> None:
+    """Send a microphone or a camera for ever, beginning a new run whenever it is reopened."""
     for (_, rate), run in itertools.groupby(blocks, attrgetter("run", "rate")):
         systemd.notify("READY=1")
         with connect(rate, 1, "s16le") as sender:

@@ -33,6 +33,8 @@ def system(words: tuple[str, ...]) -> None:
                 f"a system unit cannot see {path}; install in /opt/spkd with the system's Python"
             )
     unit, options = chosen_unit(words)
+    if unit.command == ("push",):
+        raise SpkdError("a camera has only a user unit; run `service install camera`")
     # The unit's user cannot read a private file or a home folder, so systemd hands over a copy.
     files = dict.fromkeys(option for option in options if isinstance(option, Path))
     if odd := [file for file in files if not _fits_on_a_line(str(file))]:

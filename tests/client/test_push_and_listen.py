@@ -199,7 +199,7 @@ def test_both_wait_for_a_daemon_that_starts_later(home):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (["push"], "one of --mic, FILE and -"),
+        (["push"], "one of --mic, FILE, -"),
         (["push", "--stream", "a/b", "a.wav"], "cannot name a stream"),
         (["push", "absent.wav"], "No such file"),
         (["push", __file__], "not audio"),

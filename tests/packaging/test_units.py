@@ -4,9 +4,12 @@ import grp
 import importlib.util
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
+from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -82,6 +85,13 @@ def test_options_reach_the_command_as_they_were_typed(installed, tmp_path, monke
         (["--mike"], "No such option"),
         (["node", "--channel", "0"], "--channel"),
         (["node", "--credentials", "absent.key"], "absent.key does not exist"),
+        (["camera"], "needs a URL"),
+        (["camera", "rtsp://door", "--mic"], "exactly one"),
+        (["camera", "--url-file", __file__], "one URL"),
+        (["camera", "--stream", "李" * 30, "rtsp://door"], "shorter --stream"),
+        (["camera", __file__], "needs a URL"),
+        (["camera", "--url-file", os.devnull], "regular file"),
+        (["node", "rtsp://door"], "install a `camera`"),
         (["mqtt", "--broker", "http://localhost"], "not an address"),
         (["wyoming", "--host", "192.0.2.1"], "--allow"),
     ],
@@ -89,6 +99,30 @@ def test_options_reach_the_command_as_they_were_typed(installed, tmp_path, monke
 def test_a_unit_that_could_not_start_is_not_written(installed, words, cause):
     assert cause in run("service", "install", *words).refusal
     assert not installed.exists()
+
+
+def test_each_camera_gets_a_unit_and_a_private_file_for_its_url(installed):
+    install = partial(run, "service", "install", "camera")
+    url = "rtsp://admin:hunter2%40$HOME@door.local/live?a=%h"
+    assert install("rtsp://door.local/old").status == 0
+    assert "installed already" in install(url).refusal
+    assert install(url, "--stream", "door.local").status == 0
+    done = install("rtsp://door.local/2", "--stream", "Zoë's yard")
+    door, yard = sorted(installed.iterdir(), reverse=True)
+    assert door.name == "spkd-camera@door.local.service"
+    assert shlex.quote(yard.stem) in done.out
+    assert verify(yard, user=True) == ""
+
+    dump = verify(door, user=True, SYSTEMD_LOG_LEVEL="debug")
+    *_, command, option, file, _, _ = shlex.split(re.search("Command Line: (.*)", dump)[1])
+    assert (command, option, Path(file).read_text()) == ("push", "--url-file", url + "\n")
+    assert Path(file).stat().st_mode & 0o777 == 0o600
+    assert "hunter2" not in door.read_text()
+
+
+def test_a_camera_gets_no_system_unit(monkeypatch):
+    monkeypatch.setattr(service, "_HIDDEN_FROM_SYSTEM_UNITS", [])
+    assert "service install camera" in run("service", "system", "camera", "rtsp://door").refusal
 
 
 def test_a_bridge_is_installed_only_with_its_extra(installed, monkeypatch):

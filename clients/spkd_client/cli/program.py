@@ -20,6 +20,15 @@ from spkd_client.coredump import disable_core_dumps
 from spkd_client.errors import LostAudioWarning, SpkdError, UnusedTrackWarning
 from spkd_client.terminal import printable
 
+# A misplaced URL is quoted in its error, perhaps as a path, and must not bring its password along.
+_SECRET_URL = re.compile(
+    r"""(
+        \b[a-z]{3,}:/+ (?= [^\s/]*:\S*@ | \S*= )  # with a login or a parameter
+        | \brt[sm]ps?:/+ (?= [^\s/]+/ )           # a camera's, whose path may be a key
+    ) \S* [^\s'"):;]""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 
 
@@ -142,4 +151,4 @@ class Program(click.Group):
             yield losses
 
     def _complain(self, message: str) -> None:
-        remark(f"{self.name}: {message}")
+        remark(f"{self.name}: " + _SECRET_URL.sub(r"\1...", message))

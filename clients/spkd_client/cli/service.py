@@ -3,32 +3,39 @@
 import grp
 import os
 import re
+import shlex
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import click
 import platformdirs
 
 from spkd_client.cli.program import examples, remark, say
+from spkd_client.cli.push import chosen_source, stream_name
 from spkd_client.errors import SpkdError
 from spkd_client.portaudio import JOIN_AUDIO_GROUP, import_pyaudio
+from spkd_client.url import Url, is_url
 
 _UNIT_FILES = Path(__file__).parent.with_name("units")
 _CGROUP_CONTROLLERS = Path("/sys/fs/cgroup/cgroup.controllers")
+_MAX_INSTANCE = 230  # A unit's whole name may have 255 characters.
 
 
 class Unit(NamedTuple):
     name: str
     command: tuple[str, ...]
     uses_microphone: bool = False
+    url: Url | None = None  # to be kept in a private file, since every user can read a unit
 
 
 _UNITS = {
     "daemon": Unit("spkd", ("serve",), uses_microphone=True),
     "node": Unit("spkd-node", ("push",), uses_microphone=True),
+    "camera": Unit("spkd-camera@", ("push",)),
     "mqtt": Unit("spkd-bridge@mqtt", ("bridge", "mqtt")),
     "wyoming": Unit("spkd-bridge@wyoming", ("bridge", "wyoming")),
 }
@@ -54,6 +61,7 @@ def unit_command(*lines: str) -> Callable[[Callable[..., None]], click.Command]:
     "spkd service install",
     "spkd service install --mic webcam",
     "spkd service install node --credentials kitchen.key",
+    "spkd service install camera --stream door rtsp://admin:secret@192.168.1.20/stream1",
 )
 def install(words: tuple[str, ...]) -> None:
     """Put a user unit in place.
@@ -67,15 +75,18 @@ def install(words: tuple[str, ...]) -> None:
     settings = []
     if home := os.environ.get("SPKD_HOME"):
         settings.append("Environment=" + _quoted(f"SPKD_HOME={Path(home).expanduser().absolute()}"))
+    if unit.url:
+        options = ["--url-file", _save_url(unit.url, unit.name), *options]
     text = unit_text("user", unit, list(map(argument, options)), settings)
-    path = platformdirs.user_config_path("systemd") / "user" / f"{unit.name}.service"
+    path = _user_unit_path(unit)
     path.parent.mkdir(parents=True, exist_ok=True)
     replaced = path.exists()
     path.write_text(text, "utf-8")
+    name = shlex.quote(unit.name)
     say(f"Wrote {path}. To start it, now and at every login:")
-    say(f"  systemctl --user daemon-reload && systemctl --user enable --now {unit.name}")
+    say(f"  systemctl --user daemon-reload && systemctl --user enable --now {name}")
     if replaced:
-        say(f"If it is running already: systemctl --user restart {unit.name}")
+        say(f"If it is running already: systemctl --user restart {name}")
     say("To start it at boot instead, add:")
     say("  loginctl enable-linger")
     if unit.uses_microphone and _lacks_audio_group():
@@ -111,6 +122,11 @@ def chosen_unit(words: tuple[str, ...]) -> tuple[Unit, list[str | Path]]:
             raise SpkdError(f"{file} does not exist; put it in place first")
     if unit.command[0] == "bridge":
         command.invoke(parsed)  # It checks its extras and addresses, and starts nothing.
+    if words[0] == "camera":
+        unit = _camera_unit(parsed)
+        options = tuple(option for option in options if not is_url(option))
+    elif words[0] == "node" and (parsed.params["source"] or parsed.params["url_file"]):
+        raise click.UsageError("A node's unit sends a microphone; for a URL, install a `camera`")
     split = [word for o in options for word in (o.split("=", 1) if o.startswith("--") else [o])]
     return unit, [Path(word).absolute() if Path(word) in files else word for word in split]
 
@@ -142,6 +158,42 @@ def check_memory_limits() -> None:
                 "memory nor keep its audio out of swap. On Raspberry Pi OS, add "
                 "cgroup_enable=memory to the line in /boot/firmware/cmdline.txt and reboot."
             )
+
+
+def _camera_unit(push: click.Context) -> Unit:
+    """One for each stream, so that a machine can hear many cameras."""
+    given = push.params
+    if not isinstance(given["source"], Url) and not given["url_file"]:
+        raise click.UsageError("A camera's unit needs a URL or --url-file")
+    if given["url_file"] and not given["url_file"].is_file():
+        raise SpkdError("the unit reads --url-file at every start, so it must be a regular file")
+    stream = stream_name(given["stream"], chosen_source(push), given["credentials"])
+    instance = quote(stream, safe="").replace("~", "%7E").replace("%", "\\x")  # as systemd escapes
+    if len(instance) > _MAX_INSTANCE:
+        raise SpkdError(f'"{stream}" is too long for the name of a unit; choose a shorter --stream')
+    unit = _UNITS["camera"]
+    unit = unit._replace(name=unit.name + instance, url=given["source"])
+    # The cameras of one recorder share a host, and so would share a name.
+    if given["stream"] is None and _user_unit_path(unit).exists():
+        raise SpkdError(
+            f'a camera "{stream}" is installed already; give --stream with another name to add '
+            "this one, or with that name to replace it"
+        )
+    return unit
+
+
+def _user_unit_path(unit: Unit) -> Path:
+    return platformdirs.user_config_path("systemd") / "user" / f"{unit.name}.service"
+
+
+def _save_url(url: Url, name: str) -> Path:
+    path = platformdirs.user_config_path("spkd") / f"{name}.url"
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)  # It may be open to others.
+    path.touch(0o600, exist_ok=False)
+    path.write_text(url.secret + "\n", "utf-8")
+    say(f"Wrote the URL to {path}, which only you can read.")
+    return path
 
 
 def _lacks_audio_group() -> bool:
