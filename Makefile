@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 EXTRAS := mic dashboard mqtt wyoming report
 
-.PHONY: demo test soak fuzz lint $(EXTRAS)
+.PHONY: demo test soak fuzz lint container test-container $(EXTRAS)
 
 demo: .venv/.has-core
 	$(BIN)/spkd demo
@@ -21,6 +21,13 @@ soak: .venv/.has-test
 # Generated requests to the HTTP API. It fails on an answer that the API's description rules out.
 fuzz: .venv/.has-test
 	$(BIN)/pytest --capture no tests/web/fuzz.py
+
+# Podman keeps the health check only in Docker's format.
+container:
+	podman build --format docker --tag spkd $(CONTAINER_FLAGS) .
+
+test-container: container .venv/.has-test
+	$(BIN)/pytest tests/container/image.py $(PYTEST_FLAGS)
 
 lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check
