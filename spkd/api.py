@@ -106,27 +106,16 @@ class Voices:
         progress: Callable[[float, float], None] | None = None,
     ) -> Enrolment:
         """Add whoever talks `time` seconds into a recording, from what they surely say alone."""
-        from spkd.diarize.selection import speech_in
-        from spkd.diarize.turns import total_s
-
         file = Path(path)
         if not file.is_file() and (file.exists() or file == STDIN):
             raise SpkdError(f"{file} has to be read twice, so give a file and not a pipe or folder")
-        batch = FileBatch([file], channel, progress)
-        sure, alone = self.diarizer().spans_at(batch.sources(0), time, speakers)
-        samples = speech_in(sure, batch.sources(0), MAX_ADDITION_S * RATE)
+        batch, diarizer = FileBatch([file], channel, progress), self.diarizer()
+        chunks = diarizer.chunks(batch.sources(0), speakers)
+        result = diarizer.diarize_chunks(chunks, "", speakers)
+        samples, advice = diarizer.voice_at(chunks, result, batch.sources(0), time, MAX_ADDITION_S)
         with self._changing() as roster:
             enrolment = roster.enroll(name, [Recording.of(samples, file.name)])
-        if (left_s := total_s(alone) - total_s(sure)) > max(2, total_s(alone) / 5):
-            enrolment.advice.append(
-                f"{left_s:.0f} s under the same label may be someone else's, so it is left out; "
-                "if people share a label, give their number with --speakers"
-            )
-        if self.settings.engine != "neural":
-            enrolment.advice.append(
-                f"{self.settings.engine} can take alike people for one, and then names both; "
-                "if that happens, undo this and enroll again after `spkd model pull`"
-            )
+        enrolment.advice.extend(advice)
         return enrolment
 
     def enroll_folder(

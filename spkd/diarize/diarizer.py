@@ -10,12 +10,12 @@ from spkd.diarize.naming import name_speakers, name_turns
 from spkd.diarize.result import Diarization
 from spkd.diarize.scoring import Scoring, Statistics
 from spkd.diarize.segmentation import SegmentationModel
-from spkd.diarize.selection import agreeing_spans
+from spkd.diarize.selection import agreeing_spans, speech_in
 from spkd.diarize.similarity import ONE_PERSON_ABOVE, Similarity
 from spkd.diarize.sources import Source
 from spkd.diarize.speakers import NOBODY
-from spkd.diarize.turns import Span, Turn, find_turns
-from spkd.dsp import FRAME_S
+from spkd.diarize.turns import Span, Turn, find_turns, total_s
+from spkd.dsp import FRAME_S, RATE, Floats
 from spkd.tracking import Answer, Recogniser
 from spkd_client.errors import SpkdError
 from spkd_client.messages import Fields
@@ -34,23 +34,44 @@ class Diarizer:
         self, sources: Iterable[Source], stream: str, speakers: int | None = None
     ) -> Diarization:
         """`speakers` is their number, if it is known."""
-        return self._diarize(self._chunks(sources, speakers), stream, speakers)
+        return self.diarize_chunks(self.chunks(sources, speakers), stream, speakers)
 
-    def spans_at(
-        self, sources: Iterable[Source], time: float, speakers: int | None = None
-    ) -> tuple[list[Span], list[Span]]:
-        """Where whoever talks at that time surely talks alone, and where their label does."""
-        chunks = self._chunks(sources, speakers)
-        result = self._diarize(chunks, "", speakers)
+    def spans_at(self, chunks: Sequence[Chunk], result: Diarization, time: float) -> list[Span]:
+        """Where whoever talks at that time surely talks alone."""
         alone = result.alone[result.speaker_at(time)]
-        return agreeing_spans(self._scoring, self._similarity, chunks, alone, time), alone
+        return agreeing_spans(self._scoring, self._similarity, chunks, alone, time)
 
-    def _chunks(self, sources: Iterable[Source], speakers: int | None) -> list[Chunk]:
+    def voice_at(
+        self,
+        chunks: Sequence[Chunk],
+        result: Diarization,
+        sources: Iterable[Source],
+        time: float,
+        most_s: int,
+    ) -> tuple[Floats, list[str]]:
+        """That speech, from a second reading of the recording, and advice on enrolling it."""
+        sure, advice = self.spans_at(chunks, result, time), []
+        alone_s = total_s(result.alone[result.speaker_at(time)])
+        if (left_s := alone_s - total_s(sure)) > max(2, alone_s / 5):
+            advice.append(
+                f"{left_s:.0f} s under the same label may be someone else's, so it is left out; "
+                "if people share a label, give the number of speakers"
+            )
+        if not self.recogniser.tells_guests:
+            advice.append(
+                f"{self.recogniser.engine.name} can take alike people for one, and then names "
+                "both; if that happens, undo this and enroll again after `spkd model pull`"
+            )
+        return speech_in(sure, sources, most_s * RATE), advice
+
+    def chunks(self, sources: Iterable[Source], speakers: int | None) -> list[Chunk]:
         if speakers is not None and not 1 <= speakers <= MOST_SPEAKERS:  # before the long part
             raise SpkdError(f"the number of speakers must be from 1 to {MOST_SPEAKERS}")
         return [c for source in sources if (c := Chunk.of(source, self._scoring, self.model))]
 
-    def _diarize(self, chunks: Sequence[Chunk], stream: str, speakers: int | None) -> Diarization:
+    def diarize_chunks(
+        self, chunks: Sequence[Chunk], stream: str, speakers: int | None
+    ) -> Diarization:
         if not chunks:
             return Diarization(stream, [], {})
         clustering = Clustering(chunks, self._similarity, speakers)

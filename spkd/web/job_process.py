@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from spkd.api import Voices
-from spkd.dsp import RATE
 from spkd.offline.batch import FileBatch
 from spkd.tracking import Recogniser
 from spkd.voices.files import gather
@@ -28,14 +27,18 @@ from spkd_client.messages import Fields
 from spkd_client.wire import Refusal
 
 if TYPE_CHECKING:  # The process for clips never needs it.
+    from spkd.diarize.chunk import Chunk
+    from spkd.diarize.diarizer import Diarizer
     from spkd.diarize.result import Diarization
+
+type _Analysis = tuple[Diarizer, list[Chunk], Diarization]
 
 _SOURCE = "upload"  # in place of a file's name
 _CLAIMS_KEPT = 64
 _REQUEST_BYTES = 2**16
 
 # Naming one voice after another in a recording need not diarize it again, though the voices change.
-_last: dict[tuple[bytes, int | None], Diarization] = {}
+_last: dict[tuple[bytes, int | None], _Analysis] = {}
 
 
 class Jobs:
@@ -62,14 +65,15 @@ class Jobs:
 
     def diarize(self, audio: Path, speakers: int | None) -> Fields:
         _last.clear()
-        result = self._diarization(audio, speakers)
+        *_, result = self._analysis(audio, speakers)
         return {"turns": result.turns, "guests": result.guests()}
 
     def recordings_at(self, audio: Path, time: float, speakers: int | None) -> Fields:
         """For the enrollment of whoever talks at that time."""
-        result, sources = self._diarization(audio, speakers), self._batch(audio).sources(0)
-        samples = result.speech_of(result.speaker_at(time), sources, MAX_ADDITION_S * RATE)
-        return {"recordings": [Recording.of(samples, _SOURCE)], "notes": []}
+        diarizer, chunks, result = self._analysis(audio, speakers)
+        sources = self._batch(audio).sources(0)
+        samples, advice = diarizer.voice_at(chunks, result, sources, time, MAX_ADDITION_S)
+        return {"recordings": [Recording.of(samples, _SOURCE)], "notes": advice}
 
     def recordings(self, audio: Path) -> Fields:
         """For an enrollment."""
@@ -85,14 +89,15 @@ class Jobs:
             return self._voices.recogniser(only=name)
         return load_recogniser(self._voices.settings, engine=self._recogniser.engine, only=name)
 
-    def _diarization(self, audio: Path, speakers: int | None) -> Diarization:
+    def _analysis(self, audio: Path, speakers: int | None) -> _Analysis:
         with audio.open("rb") as file:
             key = hashlib.file_digest(file, "sha256").digest(), speakers
         if key not in _last:
             _last.clear()
             # A new diarizer each time, or it would know guests from someone else's recording.
             diarizer = self._voices.diarizer()
-            _last[key] = diarizer.diarize(self._batch(audio).sources(0), _SOURCE, speakers)
+            chunks = diarizer.chunks(self._batch(audio).sources(0), speakers)
+            _last[key] = diarizer, chunks, diarizer.diarize_chunks(chunks, _SOURCE, speakers)
         return _last[key]
 
     def _batch(self, audio: Path) -> FileBatch:

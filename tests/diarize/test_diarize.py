@@ -182,7 +182,9 @@ def test_a_stranger_who_shares_a_members_cluster_does_not_get_the_name(models, t
     assert heard(result.turns, truth) == ["John", "John", None] * 2
 
     Voices().forget("John")
-    sure, _ = Voices().diarizer().spans_at(read_sources(path), truth[2][0] + 1, speakers=1)
+    diarizer = Voices().diarizer()
+    chunks = diarizer.chunks(read_sources(path), speakers=1)
+    sure = diarizer.spans_at(chunks, diarizer.diarize_chunks(chunks, "", 1), truth[2][0] + 1)
     middles = [(span.start + span.end) / 2 * FRAME_S for span in sure]
     assert {who for a, b, who in truth for time in middles if a < time < b} == {"Cori"}
 
