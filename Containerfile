@@ -4,7 +4,7 @@
 ARG BASE=python:3.14-slim
 
 FROM $BASE AS build
-ARG EXTRAS=dashboard,mqtt,wyoming
+ARG EXTRAS=mqtt,wyoming
 COPY . /src
 RUN python3 -m venv /opt/spkd && /opt/spkd/bin/pip install --no-cache-dir "/src[$EXTRAS]"
 
