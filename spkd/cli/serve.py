@@ -1,12 +1,16 @@
 """`spkd serve`"""
 
 import signal
+from pathlib import Path
 
 import click
 
 from spkd.cli.options import engine_option
 from spkd_client.cli.options import mic_option
 from spkd_client.cli.program import examples
+
+# As a Path, so that `spkd service` finds it. Only the daemon has to be able to read it.
+_PEM_FILE = click.Path(path_type=Path, dir_okay=False, readable=False)
 
 
 @click.command(
@@ -33,8 +37,8 @@ from spkd_client.cli.program import examples
     flag_value="127.0.0.1",
     help="Serve the HTTP API, by default on 127.0.0.1:7756.",
 )
-@click.option("--tls-cert", metavar="FILE", help="The API's certificate chain, in PEM.")
-@click.option("--tls-key", metavar="FILE", help="Its private key, unless that file has it.")
+@click.option("--tls-cert", type=_PEM_FILE, help="The API's certificate chain, in PEM.")
+@click.option("--tls-key", type=_PEM_FILE, help="Its private key, unless that file has it.")
 @click.option(
     "--behind-proxy",
     is_flag=True,
@@ -42,7 +46,7 @@ from spkd_client.cli.program import examples
     help="A proxy provides TLS, so the API may leave loopback without it.",
 )
 @engine_option
-def serve(**options: str | bool | None) -> None:
+def serve(**options: str | Path | bool | None) -> None:
     """Run the daemon.
 
     SIGHUP reloads the voices and settings, and SIGTERM or Ctrl-C stops it.

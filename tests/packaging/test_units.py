@@ -120,6 +120,20 @@ def test_each_camera_gets_a_unit_and_a_private_file_for_its_url(installed):
     assert "hunter2" not in door.read_text()
 
 
+def test_the_daemons_units_can_reach_its_certificate_and_key(installed, tmp_path, monkeypatch):
+    monkeypatch.setattr(service, "_HIDDEN_FROM_SYSTEM_UNITS", [])
+    monkeypatch.chdir(tmp_path)
+    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
+    options = ["--http", "--tls-cert", cert.name, "--tls-key", key.name]
+    cert.touch()
+    assert "key.pem does not exist" in run("service", "install", *options).refusal
+    key.touch()
+    assert run("service", "install", *options).status == 0
+    text = (installed / "spkd.service").read_text().replace('"', "")
+    assert f"--tls-cert {cert} --tls-key {key}\n" in text
+    assert f"LoadCredential=file2:{key}\n" in run("service", "system", *options).out
+
+
 def test_a_camera_gets_no_system_unit(monkeypatch):
     monkeypatch.setattr(service, "_HIDDEN_FROM_SYSTEM_UNITS", [])
     assert "service install camera" in run("service", "system", "camera", "rtsp://door").refusal
