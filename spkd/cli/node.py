@@ -173,6 +173,10 @@ def _add(
             listen_to=listen_to,
             address=address,
         )
+        # A daemon of 0.1.0 that has run on through an upgrade ignores the limit.
+        if listen_to and not any(each.get("listen_to") for each in control.call("nodes")):
+            control.call("revoke_node", name=name)
+            raise SpkdError("the running daemon is too old to limit what a key hears: restart it")
         return msgspec.convert(made, Credentials)
     where = address_for_nodes(address, load_settings(control.home).listen)
     return Keyring(control.home).add(name, streams, listen, where, listen_to)

@@ -14,6 +14,7 @@ from spkd.daemon.address import Address
 from spkd.daemon.authenticator import AUDIO, Authenticator
 from spkd.daemon.keys import Keyring, Node
 from spkd_client import Home, Refusal, Sender, SpkdError, Subscriber
+from spkd_client.control import Control
 from spkd_client.credentials import Credentials
 from tests import clips
 from tests.command import run
@@ -108,6 +109,19 @@ def test_a_pattern_limits_what_a_key_sends_and_what_reaches_it(daemon, pair):
     assert "sends as call-*; listens to call-*" in run("node", "list").out
     for stream, reason in [("call-7", "belongs"), ("ca*", "belongs"), ("*-left", "at the end")]:
         assert reason in run("node", "add", "other", "--stream", stream).refusal
+
+
+def test_a_daemon_of_the_first_release_makes_no_key_that_hears_too_much(
+    daemon, tmp_path, monkeypatch
+):
+    def call_without_limits(self, method, listen_to=None, **params):
+        return call(self, method, **params)
+
+    call = Control.call
+    monkeypatch.setattr(Control, "call", call_without_limits)
+    file = tmp_path / "pbx.key"
+    assert "restart it" in run("node", "add", "pbx", "--stream", "call-*", "-o", file).refusal
+    assert not file.exists() and not Keyring(daemon.home).nodes()
 
 
 def test_a_star_in_a_key_of_the_first_release_is_no_pattern():
