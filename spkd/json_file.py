@@ -1,5 +1,6 @@
 """A small private JSON file, such as the keys. Changes are atomic, and serialised by a lock."""
 
+import codecs
 import fcntl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,8 +23,9 @@ class JsonFile[T]:
     def read(self) -> T:
         if not self.path.exists():
             return self.new()
+        text = self.path.read_bytes().removeprefix(codecs.BOM_UTF8)  # which some editors add
         try:
-            return msgspec.json.decode(self.path.read_bytes(), type=self.kind)
+            return msgspec.json.decode(text, type=self.kind)
         except ValueError as error:
             raise SpkdError(
                 f"{self.path} is damaged, or from a newer spkd ({error}): restore it, or delete "

@@ -109,6 +109,7 @@ def test_tokens_are_managed_without_a_daemon_and_only_hashes_are_kept(home):
     assert "exists" in run("token", "add", "pbx").refusal
     assert "cannot be limited" in run("token", "add", "a", "--manage", "--stream", "a").refusal
     assert "only at the end" in run("token", "add", "a", "--stream", "*-1").refusal
+    file.write_text(file.read_text(), "utf-8-sig", newline="\r\n")  # as some editors save it
     assert run("token", "revoke", "pbx").status == 0
     assert "no token" in run("token", "revoke", "pbx").refusal
     file.write_text("{")
