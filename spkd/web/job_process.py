@@ -64,9 +64,13 @@ class Jobs:
         return asdict(result)
 
     def diarize(self, audio: Path, speakers: int | None) -> Fields:
-        _last.clear()
-        *_, result = self._analysis(audio, speakers)
-        return {"turns": result.turns, "guests": result.guests()}
+        """It may take minutes, so it starts again if someone it names is forgotten meanwhile."""
+        while True:
+            _last.clear()
+            *_, result = self._analysis(audio, speakers)
+            enrolled = {None, *(speaker.name for speaker in self._voices.speakers())}
+            if all(turn["speaker"] in enrolled for turn in result.turns):
+                return {"turns": result.turns, "guests": result.guests()}
 
     def recordings_at(self, audio: Path, time: float, speakers: int | None) -> Fields:
         """For the enrollment of whoever talks at that time."""

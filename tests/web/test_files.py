@@ -12,7 +12,11 @@ import pytest
 
 from harness.running import eventually
 from spkd import demo
+from spkd.api import Voices
+from spkd.diarize.diarizer import Diarizer
 from spkd.dsp import RATE
+from spkd.web.backend import Generation
+from spkd.web.job_process import Jobs
 from spkd.web.limits import CLIPS
 from spkd_client.pcm import encode_pcm
 from tests import clips
@@ -49,6 +53,18 @@ def test_a_recording_has_the_commands_turns_and_a_guest_can_be_enrolled_from_it(
     assert refusal(manager.post("/v1/speakers/Ada?at=999", content=body)) == (422, "refused")
     for path in ("diarize?speakers=0", "speakers/Ada?at=nan", "speakers/Ada?speakers=2"):
         assert refusal(manager.post(f"/v1/{path}", content=body)) == (400, "bad_message")
+
+
+def test_whoever_is_forgotten_while_a_recording_is_diarized_is_not_named(enrolled, monkeypatch):
+    def chunks_then_forget(*arguments):
+        monkeypatch.setattr(Diarizer, "chunks", chunks)
+        Voices().forget("John")
+        return chunks(*arguments)
+
+    chunks = Diarizer.chunks
+    monkeypatch.setattr(Diarizer, "chunks", chunks_then_forget)
+    answer = Jobs(Generation(0, 1, None), CLIPS.audio_s).diarize(JOHN, None)
+    assert answer["turns"] and "John" not in json.dumps(answer)
 
 
 def test_a_stuck_recording_delays_no_other_answer(served, api):
