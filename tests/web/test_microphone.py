@@ -64,14 +64,21 @@ def test_a_phone_with_a_limited_token_is_a_node_until_that_is_revoked(served, ma
 
 
 def test_it_is_a_stream_through_spkd_dashboard_too_and_reconnects(served, api, browser):
+    def link(socket):
+        """The second is refused, as by a daemon that has not noticed the loss of the first."""
+
+        def refuse(_):
+            socket.send('{"type": "error", "code": "taken", "reason": "another sender is live"}')
+            socket.close(code=1008)
+
+        links.append(socket.on_message(refuse) if len(links) == 1 else socket.connect_to_server())
+
+    links = []
     with (
         spkd("dashboard", "--port", 0) as dashboard,
         opened(browser, dashboard.says(r"(http://\S+)\n")[1]) as page,
     ):
-        links = []
-        page.route_web_socket(
-            re.compile("/streams/"), lambda s: links.append(s.connect_to_server())
-        )
+        page.route_web_socket(re.compile("/streams/"), link)
         page.reload()
         press(page, "Start sending")
         expect(page.locator("#heard")).to_contain_text(re.compile("Someone|stranger"))

@@ -3,6 +3,7 @@
 import { NO_TOKEN, isTokenRefused, openSocket } from "./http.js";
 
 const RETRY_MS = 1000;
+const TAKEN_MS = 5000; // The daemon may keep a lost socket's stream for a few seconds.
 const MOST_UNSENT_S = 2;
 const POLICY_VIOLATION = 1008; // the close code of a refusal that another try would not cure
 // A browser's processing for calls changes how a voice sounds.
@@ -42,17 +43,15 @@ export async function sendMicrophone(stream, signal, onEvent = () => {}) {
 }
 
 function keepConnected(stream, rate, onEvent, onRefusal) {
-  let socket, retry, reason;
+  let socket, retry, last;
+  let lostAt = -Infinity;
 
   function connect() {
     socket = openSocket(["streams", stream], { rate });
-    socket.onmessage = ({ data }) => {
-      const event = JSON.parse(data);
-      reason = event.reason;
-      onEvent(event);
-    };
+    socket.onmessage = ({ data }) => onEvent((last = JSON.parse(data)));
     socket.onclose = async ({ code }) => {
-      if (code === POLICY_VIOLATION) return onRefusal(new Error(reason));
+      if (code !== POLICY_VIOLATION) lostAt = performance.now();
+      else if (last?.code !== "taken" || performance.now() - lostAt > TAKEN_MS) return onRefusal(new Error(last?.reason));
       onEvent({ type: "error", reason: "the stream is not getting through: trying again" });
       retry = setTimeout(connect, RETRY_MS);
       if (await isTokenRefused()) onRefusal(new Error(NO_TOKEN));
