@@ -11,8 +11,9 @@ demo: .venv/.has-core
 	$(BIN)/spkd demo
 
 # Tests that need PortAudio, a broker, a browser or real speech are skipped without them.
+# As in the commands, BLAS gets one thread, since its matrices are small.
 test: .venv/.has-test
-	$(BIN)/pytest $(PYTEST_FLAGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest $(PYTEST_FLAGS)
 
 # Hours of sped-up audio through a real daemon. It fails if memory grows or audio is dropped.
 soak: .venv/.has-test

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -43,7 +43,7 @@ class FileBatch:
     channel: int | None = None
     progress: Callable[[float, float], None] | None = None  # in files, and parts of files
     on_error: Callable[[SpkdError], None] = _raise
-    longest_s: int = MAX_FILE_HOURS * 3600
+    longest_s: int = field(default_factory=lambda: MAX_FILE_HOURS * 3600)
 
     def identify(self, recogniser: Recogniser) -> Iterator[tuple[Path, Answer]]:
         """One answer for each whole file, in order."""
