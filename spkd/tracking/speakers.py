@@ -97,6 +97,10 @@ class Speakers:
         is_alike[place] = True
         return np.asarray(is_alike & (powers * _CLEARLY_LOUDER >= powers[place]))
 
+    def pooled(self, places: Flags) -> Statistics:
+        rows = self.statistics.rows[places].sum(axis=0, keepdims=True)
+        return Statistics(rows, self.statistics.dimensions)
+
     def convert(self, scorer: Scorer, convert: Callable[[Statistics], Statistics]) -> None:
         self.statistics = convert(self.statistics)
         self.profile = scorer.profile(self.statistics)

@@ -112,9 +112,7 @@ class Tracker:
         if (front := speakers.front(scorer)) == NEW:
             return SILENCE
         own, answers = speakers.alike(scorer, front), self._answers_by_speaker()
-        pooled = Statistics(
-            speakers.statistics.rows[own].sum(axis=0)[None], scorer.gallery.dimensions
-        )
+        pooled = speakers.pooled(own)
         [answer] = self.recogniser.policy.final(scorer.profile(pooled).members, pooled.blocks)
         others = {answers[place].speaker or place for place in speakers.voices() if not own[place]}
         return replace(answer, voices=1 + len(others - {answer.speaker}))

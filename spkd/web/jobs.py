@@ -51,7 +51,7 @@ class JobQueue:
             self._waiting -= 1
 
     async def refresh(self) -> None:
-        """Load the voices now, so that no request waits for that and no forgotten one is kept."""
+        """Load the voices now, so that no request waits for that."""
         if self._process or not self._limits.idle_s:
             with _memory_file() as file, suppress(SpkdError):
                 await self._in_turn("prepare", file, ())

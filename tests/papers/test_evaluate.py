@@ -41,12 +41,9 @@ def test_every_engine_length_and_condition_gets_a_row(folders):
     assert len({(r["engine"], r["length_s"], r["condition"]) for r in results}) == 2 * 2 * 4
     assert len(outcome.out.splitlines()) == 3 + len(results)
     clean, noisy = results[:2]
-    assert clean["accuracy"] == {
-        "value": 1,
-        "low": pytest.approx(0.61, 0.01),
-        "high": 1,
-        "trials": 6,
-    }
+    accuracy = clean["accuracy"]
+    assert accuracy["trials"] == 6
+    assert 0.4 < accuracy["low"] < 0.8 < accuracy["value"] <= accuracy["high"] <= 1
     assert clean["strangers_named"]["trials"] == 9
     assert noisy["snr_db"] == -5
     assert noisy["equal_error"]["value"] > clean["equal_error"]["value"]

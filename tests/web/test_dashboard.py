@@ -73,8 +73,11 @@ def test_it_shows_who_speaks_and_recovers_from_a_restart(daemon, dashboard, page
         expect(hall.get_by_role("meter")).to_have_attribute(
             "aria-valuenow", re.compile(r"-[1-3]\d")
         )
+        # A name that is given live may be withdrawn from a turn that is cut short.
+        talk_time = page.locator("#talk li", has_text="Linda")
+        expect(talk_time).to_contain_text(re.compile(r"0:(?!0[0-5])"))
     expect(hall.locator(".who")).to_have_text("Not live")
-    expect(page.locator("#talk li", has_text="Linda")).to_contain_text(re.compile(r"0:(?!00)"))
+    expect(talk_time).to_contain_text(re.compile(r"0:(?!00)"))
     bar = hall.locator(".lanes li", has_text="Linda").locator("i").first
     before = bar.bounding_box()["x"]
     eventually(lambda: bar.bounding_box()["x"] < before - 1)

@@ -133,8 +133,9 @@ class Plan:
         for row, stream in enumerate(recogniser.track([condition.apply(x, rng) for _, x in tests])):
             found = stream.tracker.speakers
             if front := found.front(recogniser.scorer):
-                posterior[row] = found.profile.members[front]
-                blocks[row] = found.statistics.blocks[front]
+                pooled = found.pooled(found.alike(recogniser.scorer, front))
+                [posterior[row]] = recogniser.scorer.profile(pooled).members
+                [blocks[row]] = pooled.blocks
             step()
         speakers = np.array([name for name, _ in tests])
         return Trials(speakers, speakers[:, None] == np.array(recogniser.names), posterior, blocks)
