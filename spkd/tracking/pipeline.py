@@ -80,6 +80,8 @@ class Pipeline:
 
     def swap(self, recogniser: Recogniser) -> None:
         """Go on with other voices. The next step says what that changes."""
+        if recogniser.answers_as(self._recogniser):
+            return  # Judging a turn again in mid-course could move its boundaries.
         former, self._recogniser = self._recogniser.scorer, recogniser
         self._fed.update(self._streams)
         convert = recogniser.scorer.converter(former)

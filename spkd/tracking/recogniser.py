@@ -1,5 +1,6 @@
 """An engine, its calibration and a roster: all that a pipeline needs to name people."""
 
+import pickle
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -34,6 +35,15 @@ class Recogniser:
         self.scorer = Scorer(engine, calibration or Calibration(), voices)
         self.policy = Policy(self.names, self.scorer.prior, calibration, wrong_names or WRONG_NAMES)
         self.empty_beam = Beam.empty(self.scorer)
+
+    def answers_as(self, other: Recogniser) -> bool:
+        """Whether it has the same engine, calibration, voices and limit on wrong names."""
+        return (
+            self.engine is other.engine
+            and (self.names, self.policy.wrong_names) == (other.names, other.policy.wrong_names)
+            and self.scorer.has_voices_of(other.scorer)
+            and pickle.dumps(self.calibration) == pickle.dumps(other.calibration)
+        )
 
     def identify(self, recordings: Sequence[Floats]) -> list[Answer]:
         """Who is in front in each whole recording, given as mono float32 at 16 kHz."""

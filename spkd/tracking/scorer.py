@@ -105,6 +105,9 @@ class Scorer:
             np.vecdot(one.members, other.members / self.prior),
         )
 
+    def has_voices_of(self, other: Scorer) -> bool:
+        return self._keys == other._keys and np.array_equal(self.voice_terms, other.voice_terms)
+
     def converter(self, former: Scorer) -> Callable[[Statistics], Statistics]:
         """Rewrites the other's statistics for this roster. A newcomer's sum starts from zero."""
         if not self.gallery.keeps_sums:

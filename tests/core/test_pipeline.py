@@ -106,6 +106,17 @@ def test_without_a_calibration_candidates_are_ranked_but_nobody_is_named(gmm):
     assert not names(events(recogniser, clips.talk("John")))
 
 
+def test_swapping_in_the_same_voices_changes_no_event(gmm):
+    samples, pipeline = clips.enrolment("John"), Pipeline(gmm.knowing("John", "Linda"))
+    stream, found, cuts = pipeline.open("room"), [], range(1600, len(samples), 1600)
+    for part in np.split(samples, cuts):
+        stream.feed(part)
+        found += pipeline.step()
+        pipeline.swap(gmm.knowing("John", "Linda"))
+    found += pipeline.close(stream)[0]
+    assert found == events(gmm.knowing("John", "Linda"), samples, cuts=cuts)
+
+
 def test_a_roster_can_change_in_mid_speech(bench):
     samples, pipeline = clips.enrolment("John"), Pipeline(bench.knowing("Linda"))
     stream, found = pipeline.open("room"), []

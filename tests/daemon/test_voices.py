@@ -5,7 +5,6 @@ import shutil
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from itertools import groupby
 
 import numpy as np
 import psutil
@@ -41,7 +40,7 @@ def test_sighup_takes_up_voices_and_settings(daemon):
     assert len(daemon.logs("stream started")) == 1  # the one before the log level changed
 
 
-def test_reloads_drop_no_audio_and_change_no_name(daemon):
+def test_reloads_drop_no_audio_and_break_no_turn(daemon):
     sent = messages("hall", clips.enrolment("John"))
     with daemon.subscriber(["turn", "stream"]) as events, Peer(daemon.home.audio) as peer:
         for message in sent:
@@ -56,12 +55,7 @@ def test_reloads_drop_no_audio_and_change_no_name(daemon):
         assert peer.ask(end("hall"))["speaker"] == "John"
         stormy = events_until(events, state="ended")
     assert (stormy[-1]["t"], stormy[-1]["dropped_s"]) == (calm[-1]["t"], 0)
-    # A reload judges the live answer again, which can change whether two of his turns are joined.
-    ours, theirs = (
-        [name for name, _ in groupby(event.get("speaker") for event in each)]
-        for each in (stormy, calm)
-    )
-    assert ours == theirs
+    assert [event.get("speaker") for event in stormy] == [event.get("speaker") for event in calm]
 
 
 def test_a_failed_reload_says_why_and_leaves_the_old_set_serving(daemon, enrolled):
