@@ -43,6 +43,12 @@ def speaking(daemon, stream, samples, speed=3):
     return talking(daemon.sender(stream), samples, speed)
 
 
+def enroll_from_the_live_stream(page, name):
+    """Until the page has heard of the stream, it offers only its own microphone."""
+    expect(page.locator(".stream")).to_be_visible()
+    begin_enrolling(page, name)
+
+
 def test_the_browser_gets_the_token_but_not_on_its_command_line(browser, home, monkeypatch):
     (home / "xdg-open").write_text(
         f'#!/bin/sh\necho "$1" > {home}/draft; mv {home}/draft {home}/told'
@@ -136,7 +142,7 @@ def test_renaming_and_forgetting_by_keyboard_reach_the_whole_page(daemon, page):
 
 def test_enrolling_from_a_stream_shows_progress_and_can_be_cancelled(daemon, page):
     def begin(name):
-        begin_enrolling(page, name)
+        enroll_from_the_live_stream(page, name)
         expect(page.get_by_role("combobox")).to_have_value("hall")
         expect(page.locator("#recording")).to_contain_text(re.compile(r"[1-9] of \d+ s"))
 
@@ -161,7 +167,7 @@ def test_a_cancel_that_comes_after_the_voice_is_stored_takes_it_back(daemon, das
 
         page.route_web_socket("**/v1/dashboard", lose_result)
         page.reload()
-        begin_enrolling(page, "Cori")
+        enroll_from_the_live_stream(page, "Cori")
         expect(page.locator("#voices")).to_contain_text("Cori")
         press(page, "Cancel")
         expect(page.locator("#notice")).to_have_text(CANCELLED)
@@ -170,7 +176,7 @@ def test_a_cancel_that_comes_after_the_voice_is_stored_takes_it_back(daemon, das
 
 def test_a_silent_stream_gets_a_hint_and_advice_names_no_command(daemon, page):
     with speaking(daemon, "hall", np.zeros(RATE, np.float32), speed=1):
-        begin_enrolling(page, "Twin")
+        enroll_from_the_live_stream(page, "Twin")
         expect(page.locator("#hint")).to_contain_text("No speech is heard")
     with speaking(daemon, "hall", all_of("Linda"), speed=8):
         expect(page.locator("#advice")).to_contain_text("Sounds like Linda")
