@@ -11,7 +11,7 @@ from typing import IO
 import click
 import msgspec
 
-from spkd.cli.options import NEW_FILE
+from spkd.cli.options import NEW_FILE, only_option
 from spkd_client.cli.program import echo_json, examples, json_option, remark, say
 from spkd_client.control import Control
 from spkd_client.credentials import Credentials
@@ -35,9 +35,7 @@ def node() -> None:
     )
 )
 @click.argument("name")
-@click.option(
-    "--only", type=click.Choice(["send", "listen"]), help="Allow one; the default is both."
-)
+@only_option
 @click.option(
     "--stream",
     "streams",

@@ -6,6 +6,7 @@ from typing import Any
 import click
 import msgspec
 
+from spkd.cli.options import only_option
 from spkd_client.cli.program import echo_json, examples, json_option, remark, say
 from spkd_client.control import Control
 
@@ -24,9 +25,7 @@ def token() -> None:
 )
 @click.argument("name")
 @click.option("--manage", is_flag=True, help="Let it enroll, rename, forget and pause too.")
-@click.option(
-    "--only", type=click.Choice(["send", "listen"]), help="Allow one; the default is both."
-)
+@only_option
 @click.option(
     "--stream",
     "streams",

@@ -11,7 +11,7 @@ from spkd.tracking.calibration import Calibration
 from spkd.tracking.scorer import Scorer
 from spkd.tracking.statistics import Statistics, block_rows, embed
 
-__all__ = ["Scoring", "Statistics", "concatenate", "weighted_sums"]
+__all__ = ["Scoring", "Statistics", "concatenate"]
 
 
 class Scoring:
@@ -52,8 +52,3 @@ class Scoring:
 
 def concatenate(each: Sequence[Statistics]) -> Statistics:
     return Statistics(np.concatenate([one.rows for one in each]), each[0].dimensions)
-
-
-def weighted_sums(weights: Floats | Flags, statistics: Statistics) -> Statistics:
-    """`weights` is (sums, statistics)."""
-    return Statistics(weights.astype(np.float32) @ statistics.rows, statistics.dimensions)

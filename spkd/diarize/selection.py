@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from spkd.diarize.chunk import Chunk
-from spkd.diarize.scoring import Scoring, Statistics, concatenate, weighted_sums
+from spkd.diarize.scoring import Scoring, Statistics, concatenate
 from spkd.diarize.similarity import Similarity
 from spkd.diarize.sources import Source
 from spkd.diarize.speakers import Speakers
@@ -65,7 +65,7 @@ def _by_halving(similarity: Similarity, heard: Statistics, is_near: Flags) -> Fl
     segments, is_kept = Speakers(heard, np.ones(len(is_near), np.intp)), np.ones_like(is_near)
     while np.count_nonzero(is_kept) > 1:
         _, second = segments.split(is_kept)
-        sums = weighted_sums(halves := np.array([is_kept & ~second, second]), heard)
+        sums = heard.weighted_sums(halves := np.array([is_kept & ~second, second]))
         if similarity(sums[0], sums[1]) > _ONE_VOICE_ABOVE:
             break
         is_kept = halves[np.argmax(halves @ (heard.blocks * is_near))]
@@ -80,9 +80,7 @@ def _by_growing(scoring: Scoring, heard: Statistics, distances: Floats) -> Flags
     is_kept = is_near = (nearer < _SEED_BLOCKS) & (distances < _SEED_FRAMES)
     for _ in range(_ROUNDS):
         # No segment may vouch for itself.
-        known = (
-            weighted_sums(is_kept[None], heard).rows - heard.rows * (is_kept & ~is_near)[:, None]
-        )
+        known = heard.weighted_sums(is_kept[None]).rows - heard.rows * (is_kept & ~is_near)[:, None]
         ratios = scoring.same_speaker(heard, Statistics(known, heard.dimensions))
         is_kept = is_near | (ratios > _SURE)
     return np.asarray(is_kept)

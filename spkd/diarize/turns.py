@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from spkd.diarize.chunk import Chunk
 from spkd.diarize.clustering import Clustering
-from spkd.diarize.scoring import Statistics, concatenate, weighted_sums
+from spkd.diarize.scoring import Statistics, concatenate
 from spkd.diarize.segmentation import runs
 from spkd.diarize.speakers import NOBODY
 from spkd.dsp import FRAME_S, Flags, Floats, Indices
@@ -89,7 +89,7 @@ def _parts(clustering: Clustering, chunk: Chunk, labels: Indices) -> Iterator[Tu
         for start, end in runs(is_speech & (is_main | (is_overlap & (second == speaker)))).tolist():
             # A turn that lies wholly under another still needs a level.
             weights = chunk.by_segment(np.maximum(is_main[start:end], 1e-3), start)
-            sums = weighted_sums(np.array([weights, weights * is_own]), chunk.statistics)
+            sums = chunk.statistics.weighted_sums(np.array([weights, weights * is_own]))
             spans = runs(is_sure[start:end]) + (at := chunk.start + start)
             alone = [Span(a, b, chunk.channels) for a, b in spans.tolist()]
             # One that lies between the segments keeps an empty one.

@@ -4,7 +4,7 @@ The beam keeps a few hypotheses for the start. Each has a weight, the statistics
 and the posterior over identities that they give. Nothing here changes its arguments.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -67,7 +67,7 @@ class Beam:
         profile = self.profile.direction, self.profile.qualities, self.profile.members
         return self.log_weights, self.statistics.rows, self.speakers, *profile
 
-    def _of(self, arrays: Iterable[Floats] | Iterator[Floats]) -> Beam:
+    def _of(self, arrays: Iterable[Floats]) -> Beam:
         weights, rows, speakers, *profile = arrays
         return Beam(
             weights, Statistics(rows, self.statistics.dimensions), Profile(*profile), speakers

@@ -81,29 +81,29 @@ class Speakers:
         least = min(VOICE_BLOCKS, max(cluster.blocks for cluster in self.clusters))
         return [place for place, cluster in enumerate(self.clusters) if cluster.blocks >= least]
 
-    def front(self, scorer: Scorer) -> int:
-        """Of those whom nobody is clearly louder than, who talks most. `NEW` if nobody spoke."""
-        if (front := self._front_of(self.voices())) == NEW:
-            return NEW
-        # A command may be one word, over a television that has said more.
-        is_alike = self.alike(scorer, front)
-        brief = [i for i, each in enumerate(self.clusters) if each.blocks >= SEGMENT - 1]
-        return self._front_of([front, *(place for place in brief if not is_alike[place])])
+    def in_front(self, scorer: Scorer) -> Flags:
+        """The places of whoever talks most, of those whom nobody is clearly louder than.
 
-    def alike(self, scorer: Scorer, place: int) -> Flags:
+        There are none if nobody spoke.
+        """
+        if (front := self._front_of(self.voices())) == NEW:
+            return np.zeros(len(self.clusters), bool)
+        # A command may be one word, over a television that has said more.
+        is_alike = self._alike(scorer, front)
+        brief = [i for i, each in enumerate(self.clusters) if each.blocks >= SEGMENT - 1]
+        louder = self._front_of([front, *(place for place in brief if not is_alike[place])])
+        return is_alike if louder == front else self._alike(scorer, louder)
+
+    def convert(self, scorer: Scorer, convert: Callable[[Statistics], Statistics]) -> None:
+        self.statistics = convert(self.statistics)
+        self.profile = scorer.profile(self.statistics)
+
+    def _alike(self, scorer: Scorer, place: int) -> Flags:
         """The places that in hindsight are this speaker's too, and not clearly quieter."""
         powers = np.array([cluster.power for cluster in self.clusters])
         is_alike = scorer.compare(self.profile[[place]], self.profile) > 0
         is_alike[place] = True
         return np.asarray(is_alike & (powers * _CLEARLY_LOUDER >= powers[place]))
-
-    def pooled(self, places: Flags) -> Statistics:
-        rows = self.statistics.rows[places].sum(axis=0, keepdims=True)
-        return Statistics(rows, self.statistics.dimensions)
-
-    def convert(self, scorer: Scorer, convert: Callable[[Statistics], Statistics]) -> None:
-        self.statistics = convert(self.statistics)
-        self.profile = scorer.profile(self.statistics)
 
     def _front_of(self, places: Sequence[int]) -> int:
         least = max(self.clusters[place].power for place in places) / _CLEARLY_LOUDER

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from spkd.dsp import BLOCK_FRAMES, Floats
+from spkd.dsp import BLOCK_FRAMES, Flags, Floats
 from spkd.dsp.gate import SPEECH_BANDS, Blocks
 from spkd.engines import Engine, Gallery, SegmentBatch
 
@@ -68,6 +68,10 @@ class Statistics:
 
     def copy(self) -> Statistics:
         return Statistics(self.rows.copy(), self.dimensions)
+
+    def weighted_sums(self, weights: Floats | Flags) -> Statistics:
+        """`weights` is (sums, statistics)."""
+        return Statistics(weights.astype(np.float32) @ self.rows, self.dimensions)
 
     def faded(self) -> Statistics:
         weight = _MEMORY_BLOCKS / np.maximum(self.blocks, _MEMORY_BLOCKS)

@@ -13,7 +13,7 @@ from spkd.tracking.guests import Guests, samples_of
 from spkd.tracking.policy import LISTENING, SILENCE, Answer
 from spkd.tracking.segmenter import Segment, Signal
 from spkd.tracking.smoother import LONGEST_BLOCKS, Finished, Smoother, Span
-from spkd.tracking.speakers import NEW, Cluster, Speakers, identify
+from spkd.tracking.speakers import Cluster, Speakers, identify
 from spkd.tracking.statistics import Statistics
 from spkd_client.errors import SpkdError
 
@@ -92,27 +92,18 @@ class Tracker:
         self._is_provisional = is_provisional
         self._say(LiveAnswer(t, answer, guest))
         if not is_provisional:
-            self.settle()
+            self._settle()
             if self._unreported and not self._unreported.goes_on_in(
                 answer, cluster or self._unreported.cluster
             ):
                 self._report()
 
-    def settle(self) -> None:
-        """Finish the turns that no later speech can change."""
-        best = self.best
-        turns, contrary = self.smoother.settle(best, self.beam.statistics[0, best])
-        if contrary:
-            self.beam = self.beam.without(contrary)
-        self._finish(turns)
-
     def result(self) -> Answer:
         """For the whole run: who was in front, and how many were heard."""
         speakers, scorer = self.speakers, self.recogniser.scorer
-        if (front := speakers.front(scorer)) == NEW:
+        if not (own := speakers.in_front(scorer)).any():
             return SILENCE
-        own, answers = speakers.alike(scorer, front), self._answers_by_speaker()
-        pooled = speakers.pooled(own)
+        pooled, answers = speakers.statistics.weighted_sums(own[None]), self._answers_by_speaker()
         [answer] = self.recogniser.policy.final(scorer.profile(pooled).members, pooled.blocks)
         others = {answers[place].speaker or place for place in speakers.voices() if not own[place]}
         return replace(answer, voices=1 + len(others - {answer.speaker}))
@@ -167,6 +158,14 @@ class Tracker:
             self.held = replace(self.held, answer=answer)
         else:
             self._say(LiveAnswer(self.held.t, answer))
+
+    def _settle(self) -> None:
+        """Finish the turns that no later speech can change."""
+        best = self.best
+        turns, contrary = self.smoother.settle(best, self.beam.statistics[0, best])
+        if contrary:
+            self.beam = self.beam.without(contrary)
+        self._finish(turns)
 
     def _finish(self, turns: Iterable[Finished]) -> None:
         for span, statistics in turns:

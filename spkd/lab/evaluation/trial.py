@@ -132,8 +132,8 @@ class Plan:
         blocks = np.zeros(len(tests), np.float32)
         for row, stream in enumerate(recogniser.track([condition.apply(x, rng) for _, x in tests])):
             found = stream.tracker.speakers
-            if front := found.front(recogniser.scorer):
-                pooled = found.pooled(found.alike(recogniser.scorer, front))
+            if (own := found.in_front(recogniser.scorer)).any():
+                pooled = found.statistics.weighted_sums(own[None])
                 [posterior[row]] = recogniser.scorer.profile(pooled).members
                 [blocks[row]] = pooled.blocks
             step()
