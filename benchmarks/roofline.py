@@ -20,7 +20,7 @@ def _peak_flops():
 
 
 def arithmetic(workload, engine):
-    """The pipeline alone, with no socket. docs/benchmarks.md counts each engine's operations."""
+    """The pipeline alone, with no socket."""
     yield "float32 matrix product", f"{_peak_flops() / 1e9:.0f} GFLOP/s"
     pipeline = Pipeline(workload.recogniser(engine))
     talks = {pipeline.open(str(seed)): workload.talk(_SECONDS, seed) for seed in range(_STREAMS)}
