@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,11 +10,13 @@ from typing import IO
 import click
 import msgspec
 
-from spkd.cli.options import NEW_FILE, only_option
-from spkd_client.cli.program import echo_json, examples, json_option, remark, say
+from spkd.cli.access import only_option, print_rights, reload_if_running
+from spkd.cli.options import NEW_FILE
+from spkd_client.cli.program import examples, json_option, remark, say
 from spkd_client.control import Control
 from spkd_client.credentials import Credentials
 from spkd_client.errors import SpkdError
+from spkd_client.messages import Fields
 from spkd_client.wire import check_stream_name
 
 
@@ -83,7 +84,7 @@ def add(
             _revoke(control, name)
             raise
     if not was_running:
-        _reload_if_running(control)
+        reload_if_running(control)
 
     say(f"Wrote {path}, a secret, for the daemon at {credentials.audio}.")
     say("On the node, with `spkd` in place of `spkd-client` if that is what it has:")
@@ -108,16 +109,7 @@ def list_(as_json: bool) -> None:
         nodes = control.call("nodes")
     else:
         nodes = msgspec.to_builtins(Keyring(control.home).nodes())
-    width = max((len(each["name"]) for each in nodes), default=0)
-    for each in nodes:
-        if as_json:
-            echo_json(each)
-            continue
-        rights = [f"sends as {', '.join(each['streams'])}"] * bool(each["streams"])
-        heard = ", ".join(each.get("listen_to", ()))
-        rights += [f"listens to {heard}" if heard else "listens"] * each["listen"]
-        added = time.strftime("%Y-%m-%d", time.localtime(each["added"]))
-        say(f"{each['name']:{width}}  added {added}  {'; '.join(rights)}")
+    print_rights(nodes, as_json, _rights)
     if not nodes:
         remark("There are no nodes; see `spkd node add --help`.")
 
@@ -187,10 +179,11 @@ def _revoke(control: Control, name: str) -> None:
         control.call("revoke_node", name=name)
     else:
         Keyring(control.home).revoke(name)
-        _reload_if_running(control)
+        reload_if_running(control)
 
 
-def _reload_if_running(control: Control) -> None:
-    """A daemon that started during an offline change may have read the former keys."""
-    if control.is_running():
-        control.reload()
+def _rights(key: Fields) -> str:
+    rights = [f"sends as {', '.join(key['streams'])}"] * bool(key["streams"])
+    heard = ", ".join(key.get("listen_to", ()))
+    rights += [f"listens to {heard}" if heard else "listens"] * key["listen"]
+    return "; ".join(rights)

@@ -40,9 +40,6 @@ engine_option = click.option(
     help="gmm, neural or a published method, in place of the configured engine.",
 )
 files_argument = click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
-only_option = click.option(
-    "--only", type=click.Choice(["send", "listen"]), help="Allow one; the default is both."
-)
 speakers_option = click.option(
     "--speakers",
     type=click.IntRange(min=1),

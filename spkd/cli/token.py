@@ -1,14 +1,14 @@
 """`spkd token`"""
 
-import time
 from typing import Any
 
 import click
 import msgspec
 
-from spkd.cli.options import only_option
-from spkd_client.cli.program import echo_json, examples, json_option, remark, say
+from spkd.cli.access import only_option, print_rights, reload_if_running
+from spkd_client.cli.program import examples, json_option, remark, say
 from spkd_client.control import Control
+from spkd_client.messages import Fields
 
 
 @click.group(epilog=examples("spkd token add agent", "spkd token list", "spkd token revoke agent"))
@@ -44,14 +44,7 @@ def add(name: str, manage: bool, only: str | None, streams: tuple[str, ...]) -> 
 def list_(as_json: bool) -> None:
     """Show the tokens and what each may do."""
     tokens = _request("tokens", "tokens")
-    width = max((len(each["name"]) for each in tokens), default=0)
-    for each in tokens:
-        if as_json:
-            echo_json(each)
-        else:
-            added = time.strftime("%Y-%m-%d", time.localtime(each["added"]))
-            rights = f"may {', '.join(each['scopes'])}; streams {', '.join(each['streams'])}"
-            say(f"{each['name']:{width}}  added {added}  {rights}")
+    print_rights(tokens, as_json, _rights)
     if not tokens:
         remark("There are no tokens; see `spkd token add --help`.")
 
@@ -62,6 +55,10 @@ def revoke(name: str) -> None:
     """Shut a token out at once, from open connections too."""
     _request("revoke_token", "revoke", name=name)
     say(f"Revoked {name}.")
+
+
+def _rights(entry: Fields) -> str:
+    return f"may {', '.join(entry['scopes'])}; streams {', '.join(entry['streams'])}"
 
 
 def _request(request: str, method: str, **params: Any) -> Any:
@@ -75,6 +72,5 @@ def _request(request: str, method: str, **params: Any) -> Any:
     if control.is_running():
         return control.call(request, **params)
     value = getattr(TokenStore(control.home), method)(**params)
-    if control.is_running():  # It started meanwhile, and may have read the former tokens.
-        control.reload()
+    reload_if_running(control)
     return msgspec.to_builtins(value)
