@@ -7,13 +7,12 @@ import numpy as np
 from scipy.special import softmax
 
 from spkd.diarize.clustering import Clustering
-from spkd.diarize.scoring import Scoring, Statistics
+from spkd.diarize.scoring import LISTENING, Scoring, Statistics
 from spkd.diarize.speakers import NOBODY, Speakers
 from spkd.diarize.turns import Turn
 from spkd.dsp import Floats
 from spkd.tracking import Answer
 
-_UNSURE = Answer("listening", confidence=0.0)
 _NEW_SPEAKER_PRIOR = 0.05  # that a turn is from someone for whom clustering found no place
 _DOUBTED_BLOCKS = 5  # keeps a speaker with little speech from vouching for much
 _HELD_ODDS = 2.5  # A name that the whole turn has won is kept on odds this many times lower.
@@ -31,7 +30,7 @@ def name_speakers(scoring: Scoring, speakers: Speakers, turns: Sequence[Turn]) -
             not speakers.channels[likelier] & speakers.channels[other]
             or _shared_frames(turns, likelier, other) > _MOST_SHARED_FRAMES
         ):
-            answers[other] = _UNSURE
+            answers[other] = LISTENING
     return answers
 
 
@@ -44,7 +43,7 @@ def name_turns(
     chances = _chances(scoring, clustering, turns, heard)
     members = scoring.members(heard.faded())
     by_itself = np.array([answer.speaker for answer in scoring.answers(members, heard)])
-    found = [_UNSURE if turn.speaker == NOBODY else answers[turn.speaker] for turn in turns]
+    found = [LISTENING if turn.speaker == NOBODY else answers[turn.speaker] for turn in turns]
     for speaker, name in (
         (i, answer.speaker) for i, answer in enumerate(answers) if answer.speaker
     ):
@@ -58,7 +57,7 @@ def name_turns(
         chance = np.maximum(_posterior(prior, ratios), members[own, member])
         for turn, answer in zip(own, _answers(scoring, member, chance, heard[own]), strict=True):
             is_sure = answer.speaker and _holds_throughout(scoring, member, turns[int(turn)])
-            found[turn] = answer if is_sure else _UNSURE
+            found[turn] = answer if is_sure else LISTENING
     return found
 
 

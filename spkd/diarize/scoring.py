@@ -8,10 +8,11 @@ from spkd.dsp import Flags, Floats, Indices
 from spkd.dsp.vad import scan
 from spkd.tracking import Answer, Recogniser
 from spkd.tracking.calibration import Calibration
+from spkd.tracking.policy import LISTENING
 from spkd.tracking.scorer import Scorer
 from spkd.tracking.statistics import Statistics, block_rows, embed
 
-__all__ = ["Scoring", "Statistics", "concatenate"]
+__all__ = ["LISTENING", "Scoring", "Statistics", "concatenate"]
 
 
 class Scoring:

@@ -17,7 +17,7 @@ MODEL_FRAMES = 589
 POWERSET = np.array(
     [[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]], np.float32
 )
-_MODEL_HOP, _MODEL_FIELD = 270, 991  # in samples
+MODEL_HOP, MODEL_FIELD = 270, 991  # in samples
 # A full chunk gets a window every 2.5 s. A short recording can afford them closer.
 _MOST_WINDOWS, _LEAST_STEP, _MOST_STEP = 45, 100, 250  # steps in frames
 _AT_ONCE = 4  # windows
@@ -81,7 +81,7 @@ def by_model(model: SegmentationModel, samples: Floats, frames: int) -> Segmenta
         model(np.stack([padded[start * HOP :][:WINDOW] for start in starts[i : i + _AT_ONCE]]))
         for i in range(0, len(starts), _AT_ONCE)
     ]
-    nearest = np.rint(((np.arange(width) + 0.5) * HOP - _MODEL_FIELD / 2) / _MODEL_HOP)
+    nearest = np.rint(((np.arange(width) + 0.5) * HOP - MODEL_FIELD / 2) / MODEL_HOP)
     classes = np.exp(np.concatenate(logarithms))[:, nearest.clip(0, MODEL_FRAMES - 1).astype(int)]
     talking, edge = POWERSET.sum(axis=1), _CHANGE_FRAMES
     around = np.pad(classes, ((0, 0), (edge, edge), (0, 0)), "edge")

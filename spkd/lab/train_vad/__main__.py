@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from onnxruntime import InferenceSession
 
+from spkd.diarize.segmentation import MODEL_FIELD, MODEL_HOP, WINDOW
 from spkd.dsp import HOP, RATE, Floats, augment
 from spkd.dsp.frames import to_blocks
 from spkd.dsp.gate import gate, new_history
@@ -20,13 +21,12 @@ from spkd.lab.train_vad.scenes import Labelled, Sources
 from spkd.voices.files import speaker_folders
 
 _SCENES = 10_000
-_TEACHER_WINDOW, _TEACHER_HOP, _TEACHER_FIELD = 10 * RATE, 270, 991
 
 
 def labelled(teacher: InferenceSession, samples: Floats) -> Labelled:
-    samples = augment.levelled(samples[:_TEACHER_WINDOW])
+    samples = augment.levelled(samples[:WINDOW])
     [[classes]] = teacher.run(None, {teacher.get_inputs()[0].name: samples[None, None]})
-    frames = (np.arange(len(samples) // HOP) * HOP - _TEACHER_FIELD // 2) // _TEACHER_HOP
+    frames = (np.arange(len(samples) // HOP) * HOP - MODEL_FIELD // 2) // MODEL_HOP
     return samples, np.exp(classes[:, 0]).take(frames + 1, mode="clip") < 0.5
 
 
